@@ -1,0 +1,47 @@
+"""The ``psychotext`` command. Commands import their work only when run, so that help is quick."""
+
+import io
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from psychotext import __version__
+from psychotext.cli.calibrate import calibrate
+from psychotext.cli.demo import demo
+from psychotext.cli.score import score
+from psychotext.exceptions import PsychotextError
+
+
+class _PlainErrors(click.Group):
+    """Faults in the input end in a message, not a traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+            try:
+                return super().invoke(ctx)
+            except PsychotextError as error:
+                raise click.ClickException(str(error)) from error
+            except MemoryError as error:
+                raise click.ClickException(
+                    "Out of memory. Use fewer persons or items, or a larger machine."
+                ) from error
+
+
+@click.group(
+    cls=_PlainErrors,
+    commands=[calibrate, demo, score],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__)
+def main() -> None:
+    """How hard is this question? Classical statistics and IRT from test responses.
+
+    \b
+    Example:
+      psychotext calibrate answers.csv --key key.csv --out results
+    """

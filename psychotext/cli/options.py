@@ -1,0 +1,80 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from psychotext.data.responses import Responses
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+method_option = click.option(
+    "--method",
+    type=click.Choice(["eap", "map", "ml", "wle"], case_sensitive=False),
+    default="eap",
+    show_default=True,
+    help="How abilities are estimated.",
+)
+
+
+def _several(flag: str, metavar: str, text: str) -> Any:
+    return click.option(flag, multiple=True, metavar=metavar, help=f"{text} May be repeated.")
+
+
+def _choice(flag: str, choices: list[str], text: str) -> Any:
+    return click.option(flag, type=click.Choice(choices), default=choices[0], show_default=True, help=text)
+
+
+_READING = [
+    click.option(
+        "--key", type=EXISTING_FILE, help="CSV of right answers (columns item, key), for raw answers."
+    ),
+    _several("--correct", "CODE", "What is right for every item, such as 2 in scores coded 1/2."),
+    _several("--omitted", "CODE", 'Marks a skipped answer; "" is a blank.'),
+    _several("--not-reached", "CODE", "Marks an item that was not reached."),
+    _several("--missing", "CODE", "Marks an item that was not presented, as blanks and NA do."),
+    _choice("--omitted-as", ["wrong", "missing"], "How omitted answers count."),
+    _choice("--not-reached-as", ["missing", "wrong"], "How items not reached count."),
+    click.option(
+        "--infer-not-reached", is_flag=True, help="Omissions after the last answer are not reached."
+    ),
+    _several("--exclude", "ITEM", "Leave out an item or column."),
+    _several("--include", "COLUMN", "Take a column as an item whatever its name."),
+    click.option("--person", metavar="COLUMN", help="Person ids, if not recognised."),
+    click.option("--item", metavar="COLUMN", help="Item ids of a log, if not recognised."),
+    click.option("--score", metavar="COLUMN", help="Scores of a log, if not recognised."),
+    click.option("--response", metavar="COLUMN", help="Raw answers of a log, if not recognised."),
+    click.option("--test", metavar="COLUMN", help="Test or form ids, if not recognised."),
+    click.option("--weights", metavar="COLUMN", help="Case weights or pattern counts."),
+    _choice("--unit", ["person", "sitting"], "In a log, one ability per person or per person and test."),
+    _choice("--duplicates", ["error", "first", "last"], "Which answer to keep if a log repeats one."),
+]
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_READING):
+        command = option(command)
+    return command
+
+
+def read(path: Path, options: dict[str, Any]) -> "Responses":
+    """Read a response file, and say what was understood."""
+    from psychotext.data.read import read_responses
+
+    responses = read_responses(path, **{name: value for name, value in options.items() if value != ()})
+    click.echo(f"{path}: {responses._sizes()}")
+    for note in responses.notes:
+        click.echo(f"  {note}")
+    return responses
+
+
+def refuse_to_overwrite(outputs: list[Path], inputs: list[Path | None]) -> None:
+    for output in outputs:
+        if output.exists() and any(path is not None and output.samefile(path) for path in inputs):
+            raise click.ClickException(
+                f"{output} is an input, and would be overwritten. Choose another --out."
+            )

@@ -1,0 +1,40 @@
+"""``psychotext score``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from psychotext.cli.options import EXISTING_FILE, method_option, read, reading_options, refuse_to_overwrite
+
+
+@click.command("score")
+@click.argument("bank", type=EXISTING_FILE)
+@click.argument("file", type=EXISTING_FILE)
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="CSV for the scores."
+)
+@method_option
+@reading_options
+def score(bank: Path, file: Path, out: Path, method: str, **reading: Any) -> None:
+    """Score new responses on a calibrated bank.
+
+    Items are matched by id. A bank holds no key, so raw answers need --key again.
+
+    \b
+    Example:
+      psychotext score results/bank.json new.csv --key key.csv --out scores.csv
+    """
+    from psychotext.files import csv_text, write_files
+    from psychotext.findings import counted
+    from psychotext.storage import load
+
+    refuse_to_overwrite([out], [bank, file, reading["key"]])
+    item_bank = load(bank)
+    # A column that the bank knows is an item, whatever it is called.
+    known = [name for name in item_bank.items.index.astype(str) if name not in reading.values()]
+    scores = item_bank.score(read(file, {**reading, "include": (*reading["include"], *known)}), method=method)
+    write_files({out: csv_text(scores)})
+    for flag, count in scores["flags"][scores["flags"] != ""].value_counts().items():
+        click.echo(f"  Flagged {flag}: {counted(count, 'person')}.")
+    click.echo(f"{method.upper()} scores: {out.resolve()}")

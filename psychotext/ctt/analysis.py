@@ -1,0 +1,101 @@
+"""`item_analysis` and its result."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from psychotext.ctt.distractors import distractor_table
+from psychotext.ctt.forms import form_tables
+from psychotext.ctt.items import Standing, item_statistics
+from psychotext.ctt.review import data_findings
+from psychotext.data.responses import as_table
+from psychotext.exceptions import DataError
+from psychotext.findings import counted, html_repr, item_flags, review_table, review_text
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ItemAnalysis:
+    """Classical statistics of items and test forms. Made by `psychotext.item_analysis`.
+
+    Attributes
+    ----------
+    items : DataFrame
+        By item id: ``n``, ``p_value`` (proportion right), ``difficulty`` (proportion wrong),
+        ``point_biserial`` and ``biserial`` (both with the item left out of the total),
+        ``upper_lower``, ``n_omitted``, ``n_not_reached``, ``alpha_if_deleted`` and ``flags``.
+    by_test : DataFrame
+        By test and item: ``n``, ``p_value``, ``difficulty`` and ``alpha_if_deleted``.
+    forms : DataFrame
+        By test: ``n_persons``, ``n_items``, ``mean``, ``sd``, ``alpha`` (KR-20) with a 95% interval,
+        ``split_half``, ``sem``, and a ``note`` with the reason for any NaN.
+    score_distribution : DataFrame
+        By test and number right: ``n`` and ``proportion``.
+    distractors : DataFrame or None
+        For raw answers, by item and option: ``is_key``, ``n``, ``proportion``, ``point_biserial``,
+        and the proportion choosing it in the ``upper`` and ``lower`` 27%.
+    review : DataFrame
+        What needs a second look: ``flag``, ``item`` and ``message``.
+    """
+
+    items: pd.DataFrame
+    by_test: pd.DataFrame
+    forms: pd.DataFrame
+    score_distribution: pd.DataFrame
+    distractors: pd.DataFrame | None
+    review: pd.DataFrame
+
+    @property
+    def alpha(self) -> float:
+        """Cronbach's alpha where the data are one form; otherwise NaN, and `forms` has each form's."""
+        return float(self.forms["alpha"].iloc[0]) if len(self.forms) == 1 else np.nan
+
+    def summary(self) -> str:
+        """The review list and the form and item tables, as text."""
+        return f"{self._heading()}\n\n{self.items.to_string(float_format='{:.3f}'.format, max_rows=100)}"
+
+    def _heading(self) -> str:
+        forms = self.forms.drop(columns="note").to_string(float_format="{:.3f}".format, max_rows=20)
+        notes = [f"{test}: {note}" for test, note in self.forms["note"].items() if note]
+        return "\n".join([forms, *notes[:20], "", review_text(self.review)])
+
+    def __repr__(self) -> str:
+        return f"<ItemAnalysis: {counted(len(self.items), 'item')}, {counted(len(self.forms), 'form')}>"
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return html_repr(self._heading(), self.items)
+
+
+def item_analysis(responses: Any) -> ItemAnalysis:
+    """Classical item and test statistics.
+
+    Parameters
+    ----------
+    responses : Responses, DataFrame or 2-D array
+        A DataFrame or array is persons x items of 0, 1 and NaN.
+
+    Examples
+    --------
+    >>> import psychotext as pt
+    >>> round(pt.item_analysis(pt.load_dataset("lsat6")).alpha, 3)
+    0.295
+    """
+    table = as_table(responses)
+    if not table.n_respondents:
+        raise DataError("There are no scored answers. Check the codes for missing answers.")
+    standing = Standing.of(table)
+    forms, by_test, distribution = form_tables(table)
+    review = review_table(data_findings(table))
+
+    # An item in several forms gets their mean, weighted by its answers in each.
+    known = by_test.dropna(subset="alpha_if_deleted")
+    sums = known.assign(total=known["n"] * known["alpha_if_deleted"]).groupby(level="item", sort=False).sum()
+    items = item_statistics(standing).assign(
+        alpha_if_deleted=(sums["total"] / sums["n"]).reindex(table.items),
+        flags=item_flags(review, table.items),
+    )
+    return ItemAnalysis(items, by_test, forms, distribution, distractor_table(standing), review)

@@ -1,0 +1,106 @@
+"""Classical item statistics, from sums that never make sparse data dense."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from psychotext.data import matrix as mx
+from psychotext.data.table import ResponseTable, whole_if_possible
+
+_EXTREME_SHARE = 0.27
+
+
+def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """NaN where the denominator is not positive."""
+    return np.divide(numerator, denominator, out=np.full(np.shape(numerator), np.nan), where=denominator > 0)
+
+
+class RestSums(NamedTuple):
+    """Weighted sums of 1, the rest score and its square, over some answers."""
+
+    n: np.ndarray
+    total: np.ndarray
+    squares: np.ndarray
+
+    def correlation_within(self, everyone: "RestSums") -> np.ndarray:
+        """The correlation between giving one of these answers and the rest score."""
+        share, mean = ratio(self.n, everyone.n), ratio(everyone.total, everyone.n)
+        variance = ratio(everyone.squares, everyone.n) - mean**2
+        spread = np.where(
+            (variance > 1e-12) & (share * (1 - share) > 1e-12), share * (1 - share) * variance, 0
+        )
+        return np.clip(ratio(ratio(self.total, everyone.n) - share * mean, np.sqrt(spread)), -1, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Standing:
+    """How well each person did, allowing for which items they met.
+
+    A person's *surplus* is their right answers less the sum of those items' proportions right. Their
+    *rest score* for an item is the mean surplus on the others: with complete data, the usual total
+    without the item, shifted and scaled.
+    """
+
+    table: ResponseTable
+    p_value: np.ndarray
+    surplus: np.ndarray
+
+    @classmethod
+    def of(cls, table: ResponseTable) -> "Standing":
+        wrong, right = table.item_totals
+        p_value = ratio(right, wrong + right)
+        return cls(
+            table, p_value, table.person_totals[1] - mx.row_sums(table.scores, None, np.nan_to_num(p_value))
+        )
+
+    @property
+    def rest_scale(self) -> np.ndarray:
+        """One over the number of other answers; zero for those who gave none."""
+        return np.nan_to_num(ratio(np.ones(len(self.surplus)), self.table.person_totals[0] - 1))
+
+    def point_biserial(self) -> np.ndarray:
+        scale, surplus = self.rest_scale, self.surplus
+        terms = [scale > 0, scale, scale * surplus, scale**2, scale**2 * surplus, (scale * surplus) ** 2]
+        by_person = np.column_stack(terms) * self.table.weights[:, None]
+        sums = []
+        for code, own in ((mx.WRONG, -self.p_value), (mx.RIGHT, 1 - self.p_value)):
+            n, u, us, uu, uus, uuss = mx.column_sums(self.table.scores, code, by_person).T
+            sums.append(np.array([n, us - own * u, uuss - 2 * own * uus + own**2 * uu]))
+        return RestSums(*sums[1]).correlation_within(RestSums(*(sums[0] + sums[1])))
+
+    def extreme_groups(self) -> np.ndarray:
+        """Persons x 2: weight in the upper and lower 27%. Those tied at a cut share the places left."""
+        answered = self.table.person_totals[0]
+        weights = self.table.weights * (answered > 0)
+        _, level = np.unique(np.round(self.surplus / np.maximum(answered, 1), 10), return_inverse=True)
+        size = np.bincount(level, weights)
+        below = np.cumsum(size) - size
+        above = size.sum() - size - below
+        inside = [
+            np.clip(ratio(_EXTREME_SHARE * size.sum() - before, size), 0, 1) for before in (above, below)
+        ]
+        return np.nan_to_num(np.column_stack(inside))[level] * weights[:, None]
+
+
+def item_statistics(standing: Standing) -> pd.DataFrame:
+    table, p_value = standing.table, standing.p_value
+    point_biserial = standing.point_biserial()
+    ordinate = np.exp(-(ndtri(p_value) ** 2) / 2) / np.sqrt(2 * np.pi)
+    groups = standing.extreme_groups()
+    upper, lower = ratio(*(mx.column_sums(table.scores, code, groups) for code in (mx.RIGHT, None))).T
+    return pd.DataFrame(
+        {
+            "n": whole_if_possible(table.item_answers),
+            "p_value": p_value,
+            "difficulty": 1 - p_value,
+            "point_biserial": point_biserial,
+            "biserial": point_biserial * ratio(np.sqrt(p_value * (1 - p_value)), ordinate),
+            "upper_lower": upper - lower,
+            "n_omitted": whole_if_possible(mx.column_sums(table.codes, mx.OMITTED, table.weights)),
+            "n_not_reached": whole_if_possible(mx.column_sums(table.codes, mx.NOT_REACHED, table.weights)),
+        },
+        index=table.items.copy(),
+    )

@@ -1,0 +1,1 @@
+"""Responses, and the readers that make them."""

@@ -1,0 +1,222 @@
+"""The public face of response data."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from psychotext.data import matrix as mx
+from psychotext.data.coding import Codes, Coding
+from psychotext.data.long import long_table
+from psychotext.data.source import Source
+from psychotext.data.table import ResponseTable, Treatment
+from psychotext.data.wide import as_frame, wide_table
+from psychotext.exceptions import DataError
+from psychotext.findings import counted
+
+_STATUS = {
+    mx.NOT_REACHED: "not reached",
+    mx.OMITTED: "omitted",
+    mx.WRONG: "wrong",
+    mx.RIGHT: "right",
+}
+
+
+class Responses:
+    """Who answered what, and how. Immutable; ids stay as they were written.
+
+    Make one with `from_wide`, `from_long` or `psychotext.read_responses`. Three kinds of absent
+    answer are kept apart: *not presented* is always left out, *omitted* is wrong by default, and
+    *not reached* is left out by default.
+    """
+
+    __slots__ = ("_table",)
+
+    def __init__(self, table: ResponseTable) -> None:
+        if not isinstance(table, ResponseTable):
+            raise DataError("Make responses with Responses.from_wide, Responses.from_long or read_responses.")
+        self._table = table
+
+    @classmethod
+    def from_wide(
+        cls,
+        frame: Any,
+        *,
+        key: Any = None,
+        correct: Codes = None,
+        omitted: Codes = None,
+        not_reached: Codes = None,
+        missing: Codes = None,
+        omitted_as: str = "wrong",
+        not_reached_as: str = "missing",
+        infer_not_reached: bool = False,
+        person: Hashable = None,
+        test: Hashable = None,
+        weights: Any = None,
+    ) -> "Responses":
+        """Responses from a persons x items table.
+
+        Parameters
+        ----------
+        frame : DataFrame or 2-D array
+            Scores of 0 and 1, or raw answers if there is a key. NaN is not presented. A Series,
+            dict or list is one person.
+        key : mapping, Series or sequence, optional
+            Each item's right answer, by item id or in column order. ``"A|C"`` accepts either.
+        correct : value or list, optional
+            What counts as right for every item, such as 2 for scores coded 1 and 2.
+        omitted, not_reached, missing : value or list, optional
+            The codes for skipped, not reached and not presented. ``""`` stands for a blank.
+        omitted_as, not_reached_as : {"wrong", "missing"}
+            How those answers count in every analysis.
+        infer_not_reached : bool
+            Take the omissions after a person's last answer, in column order, as not reached.
+        person, test : column name, optional
+            Person ids (by default the index), and the test form that each person sat.
+        weights : column name, Series by person id or sequence, optional
+            Case weights or pattern counts: a weight of 3 counts as three such persons.
+
+        Examples
+        --------
+        >>> import psychotext as pt
+        >>> pt.Responses.from_wide([["A", "C"], ["B", "C"]], key=["A", "C"])
+        <Responses: 2 persons, 2 items, 4 answers>
+        """
+        return cls(
+            wide_table(
+                as_frame(frame),
+                Source(),
+                Coding(key, correct, omitted, not_reached, missing),
+                Treatment(omitted_as, not_reached_as),
+                person=person,
+                test=test,
+                weights=weights,
+                infer_not_reached=infer_not_reached,
+            )
+        )
+
+    @classmethod
+    def from_long(
+        cls,
+        frame: pd.DataFrame,
+        *,
+        person: Hashable = "person",
+        item: Hashable = "item",
+        score: Hashable = "score",
+        response: Hashable = None,
+        test: Hashable = None,
+        unit: str = "person",
+        duplicates: str = "error",
+        weights: Any = None,
+        key: Any = None,
+        correct: Codes = None,
+        omitted: Codes = None,
+        not_reached: Codes = None,
+        missing: Codes = None,
+        omitted_as: str = "wrong",
+        not_reached_as: str = "missing",
+    ) -> "Responses":
+        """Responses from a log with one row per answer, kept sparse.
+
+        The options not described here are those of `from_wide`.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            The log.
+        person, item, score, test : column name
+            The ids and the 0/1 score; ``test`` is optional.
+        response : column name, optional
+            Raw answers. With ``key`` they are scored; beside ``score`` they feed the distractor table.
+        unit : {"person", "sitting"}
+            What has one ability: a person, or a person in one test.
+        duplicates : {"error", "first", "last"}
+            What to do when a person answers an item twice.
+        """
+        if not isinstance(frame, pd.DataFrame):
+            raise DataError("from_long takes a DataFrame. To read a file, use psychotext.read_responses.")
+        return cls(
+            long_table(
+                frame,
+                Source(),
+                Coding(key, correct, omitted, not_reached, missing),
+                Treatment(omitted_as, not_reached_as),
+                person=person,
+                item=item,
+                score=score,
+                response=response,
+                test=test,
+                weights=weights,
+                unit=unit,
+                duplicates=duplicates,
+            )
+        )
+
+    @property
+    def persons(self) -> pd.Index:
+        """Person ids; (person, test) pairs where the unit is a sitting."""
+        return self._table.persons.copy()
+
+    @property
+    def items(self) -> pd.Index:
+        """Item ids."""
+        return self._table.items.copy()
+
+    @property
+    def n_persons(self) -> int:
+        """The number of rows, whatever their weights."""
+        return len(self._table.persons)
+
+    @property
+    def n_items(self) -> int:
+        """The number of items."""
+        return len(self._table.items)
+
+    @property
+    def weights(self) -> pd.Series:
+        """Case weights by person id."""
+        return pd.Series(self._table.weights, index=self.persons, name="weight", copy=True)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was understood when the data were read, and how absent answers are treated."""
+        return self._table.notes
+
+    def exclude(self, items: Hashable | Iterable[Hashable]) -> "Responses":
+        """The same responses without one item or several."""
+        return Responses(self._table.without_items(items))
+
+    def to_wide(self) -> pd.DataFrame:
+        """Scores as the analyses see them: persons x items of 0, 1 and NaN."""
+        scores = np.array([np.nan, 0, 1])[mx.dense(self._table.scores)]
+        return pd.DataFrame(scores, index=self.persons, columns=self.items)
+
+    def to_long(self) -> pd.DataFrame:
+        """One row per presented item: the ids, ``score`` after treatment, and ``status``."""
+        table = self._table
+        rows, columns = mx.cells(table.codes)
+        codes = mx.at_cells(table.codes, table.codes)
+        log = table.persons[rows].to_frame(index=False)
+        if table.tests is not None:
+            log["test"] = table.tests[mx.at_cells(table.cell_tests, table.codes)]
+        log["item"] = table.items[columns]
+        log["score"] = np.array([np.nan, 0, 1])[table.treatment.apply(codes)]
+        log["status"] = pd.Series(codes).map(_STATUS)
+        return log
+
+    def __repr__(self) -> str:
+        return f"<Responses: {self._sizes()}>"
+
+    def _sizes(self) -> str:
+        sizes = (
+            (self.n_persons, "person"),
+            (self.n_items, "item"),
+            (mx.n_filled(self._table.scores), "answer"),
+        )
+        return ", ".join(counted(*size) for size in sizes)
+
+
+def as_table(responses: Any) -> ResponseTable:
+    """The table inside `Responses`, or the one that a wide DataFrame or array describes."""
+    return (responses if isinstance(responses, Responses) else Responses.from_wide(responses))._table

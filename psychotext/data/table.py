@@ -1,0 +1,173 @@
+"""What a `Responses` holds, and the views of it that the analyses share."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from psychotext.data import matrix as mx
+from psychotext.exceptions import DataError, OptionError
+from psychotext.findings import counted, quoted
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """Whether omitted and not-reached answers count as "wrong" or as "missing"."""
+
+    omitted_as: str = "wrong"
+    not_reached_as: str = "missing"
+
+    def __post_init__(self) -> None:
+        for option, value in vars(self).items():
+            if value not in ("wrong", "missing"):
+                raise OptionError(f'{option} must be "wrong" or "missing", not {value!r}.')
+
+    def apply(self, codes: np.ndarray) -> np.ndarray:
+        treated = np.maximum(codes, mx.NOT_PRESENTED)
+        for code, treated_as in ((mx.OMITTED, self.omitted_as), (mx.NOT_REACHED, self.not_reached_as)):
+            if treated_as == "wrong":
+                treated[codes == code] = mx.WRONG
+        return treated
+
+
+@dataclass(frozen=True, eq=False)
+class ResponseTable:
+    """``answers`` and ``cell_tests`` have the layout of ``codes`` and index ``options`` and ``tests``."""
+
+    codes: mx.Matrix
+    persons: pd.Index
+    items: pd.Index
+    weights: np.ndarray
+    treatment: Treatment
+    answers: mx.Matrix | None = None
+    options: tuple[str, ...] = ()
+    key: tuple[frozenset[str], ...] | None = None
+    cell_tests: mx.Matrix | None = None
+    tests: pd.Index | None = None
+    reading_notes: tuple[str, ...] = ()
+
+    @cached_property
+    def scores(self) -> mx.Matrix:
+        """The codes after treatment: only wrong, right and not presented remain."""
+        codes = mx.stored(self.codes)
+        if codes.size == 0 or codes.min() >= 0:
+            return self.codes
+        return mx.with_values(self.codes, self.treatment.apply(codes))
+
+    @cached_property
+    def person_totals(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each person's number of scored answers, and of right ones."""
+        answered = self.scores.shape[1] if mx.is_complete(self.scores) else mx.row_counts(self.scores)
+        return np.broadcast_to(answered, len(self.persons)), mx.row_counts(self.scores, mx.RIGHT)
+
+    @cached_property
+    def item_totals(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each item's weighted number of wrong answers, and of right ones."""
+        if mx.is_dense(self.scores) and (self.weights == 1).all() and mx.is_complete(self.scores):
+            right = mx.column_sums(self.scores, mx.RIGHT, self.weights.astype(np.float32))
+            return len(self.persons) - right, right
+        wrong, right = (mx.column_sums(self.scores, code, self.weights) for code in (mx.WRONG, mx.RIGHT))
+        return wrong, right
+
+    @property
+    def item_answers(self) -> np.ndarray:
+        """Each item's weighted number of scored answers."""
+        return self.item_totals[0] + self.item_totals[1]
+
+    @property
+    def n_respondents(self) -> float:
+        """The weighted number of persons with at least one scored answer."""
+        return float(self.weights[self.person_totals[0] > 0].sum())
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What was understood, and how each kind of absent answer is treated."""
+        notes = list(self.reading_notes)
+        codes = mx.stored(self.codes)
+        for code, kind, treated_as in (
+            (mx.OMITTED, "Omitted", self.treatment.omitted_as),
+            (mx.NOT_REACHED, "Not reached", self.treatment.not_reached_as),
+        ):
+            if count := np.count_nonzero(codes == code):
+                outcome = "scored wrong" if treated_as == "wrong" else "left out"
+                notes.append(f"{kind}: {counted(count, 'answer')}, {outcome}.")
+        if mx.is_dense(self.codes) and (count := codes.size - np.count_nonzero(codes)):
+            notes.append(
+                f"Not presented: {counted(count, 'blank or missing cell')}, left out. "
+                'If blanks are skipped answers, pass omitted="" (--omitted "").'
+            )
+        if count := np.count_nonzero(self.person_totals[0] == 0):
+            notes.append(f"No answers at all: {counted(count, 'person')}, left out of every statistic.")
+        return tuple(notes)
+
+    def without_items(self, items: Any) -> "ResponseTable":
+        kept = np.flatnonzero(~excluded(self.items, items))
+
+        def cut(matrix: mx.Matrix | None) -> mx.Matrix | None:
+            return None if matrix is None else mx.take_columns(matrix, kept)
+
+        return replace(
+            self,
+            codes=cut(self.codes),
+            answers=cut(self.answers),
+            cell_tests=cut(self.cell_tests),
+            items=self.items[kept],
+            key=None if self.key is None else tuple(self.key[item] for item in kept),
+        )
+
+    def with_weights(self, weights: Any) -> "ResponseTable":
+        """Weights from a Series by person id, or a sequence in the order of the persons."""
+        if isinstance(weights, pd.Series):
+            if weights.index.has_duplicates:
+                raise DataError("The weights list a person twice. Give one weight per person id.")
+            weights = weights.reindex(self.persons)
+        if np.shape(weights) != (len(self.persons),):
+            raise DataError(
+                f"weights= must hold one number for each of the {len(self.persons):,} persons. "
+                "Pass a Series by person id."
+            )
+        numbers = parse_weights(pd.Series(np.asarray(weights)), lambda row: f'Person "{self.persons[row]}"')
+        return replace(self, weights=numbers)
+
+
+def excluded(ids: pd.Index, names: Any) -> np.ndarray:
+    """Which ids the user named for exclusion; a name that matches none is an error."""
+    wanted = [str(name) for name in as_list(names)]
+    if not wanted:
+        return np.zeros(len(ids), dtype=bool)
+    texts = ids.astype(str)
+    if unknown := [name for name in wanted if name not in texts]:
+        raise DataError(f"Cannot exclude {quoted(unknown)}: no such item. The items are {quoted(ids)}.")
+    mask = texts.isin(wanted)
+    if mask.all():
+        raise DataError("Every item is excluded. Keep at least one.")
+    return mask
+
+
+def as_list(names: Any) -> list[Any]:
+    """None, one name or several, as a list."""
+    if names is None:
+        return []
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def parse_weights(values: pd.Series, locate: Callable[[int], str]) -> np.ndarray:
+    weights = pd.to_numeric(values, errors="coerce").to_numpy(dtype=float, na_value=np.nan, copy=True)
+    bad = ~(np.isfinite(weights) & (weights >= 0))
+    if bad.any():
+        row = int(bad.argmax())
+        raise DataError(
+            f'{locate(row)}: the weight is "{values.iloc[row]}". '
+            "Give everyone a number of zero or more, written with a decimal point."
+        )
+    if not weights.any():
+        raise DataError("Every weight is zero. Give at least one person a positive weight.")
+    return weights
+
+
+def whole_if_possible(counts: np.ndarray) -> np.ndarray:
+    """Counts as integers, unless fractional weights made them fractions."""
+    return counts.astype(np.int64) if (counts == np.floor(counts)).all() else counts

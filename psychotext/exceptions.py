@@ -1,0 +1,37 @@
+"""The errors and warnings that psychotext raises."""
+
+
+class PsychotextError(Exception):
+    """Base of every error that names a fault in the input and its remedy."""
+
+
+class DataError(PsychotextError, ValueError):
+    """Responses, a key or item parameters that cannot be read as they stand."""
+
+
+class OptionError(PsychotextError, ValueError):
+    """An argument with a value that is not allowed, or arguments that conflict."""
+
+
+class IdentificationError(PsychotextError, ValueError):
+    """The responses cannot determine the model's parameters."""
+
+
+class StorageError(PsychotextError, ValueError):
+    """A saved file is damaged or too new, or an output cannot be written."""
+
+
+class PsychotextWarning(UserWarning):
+    """Base of every psychotext warning."""
+
+
+class DataWarning(PsychotextWarning):
+    """Part of the input was set aside."""
+
+
+class ConvergenceWarning(PsychotextWarning):
+    """A fit stopped before it reached the optimum."""
+
+
+class EstimateWarning(PsychotextWarning):
+    """An estimate does not exist, lies at a bound or should not be trusted."""

@@ -1,0 +1,89 @@
+"""The review list: what a psychometrician should look at before trusting a result."""
+
+import html
+import textwrap
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+# Most urgent first.
+TITLES = {
+    "not_converged": "Unfinished fit",
+    "wrong_key": "Likely wrong key",
+    "disconnected": "Blocks that share no item or person",
+    "zero_scores": "Suspicious pile of zero scores",
+    "negative_slope": "Negative slope",
+    "no_variance": "No variance",
+    "no_answers": "No answers",
+    "low_slope": "Tiny slope",
+    "at_bound": "Estimate at a bound",
+    "no_standard_error": "No standard error",
+    "few_answers": "Too few answers",
+}
+
+
+class Finding(NamedTuple):
+    """One entry of the list; ``item`` is None when it concerns the whole test."""
+
+    flag: str
+    item: Hashable
+    message: str
+
+
+def review_table(findings: Iterable[Finding]) -> pd.DataFrame:
+    """The findings as a table, most urgent first."""
+    urgency = list(TITLES)
+    ordered = sorted(findings, key=lambda finding: urgency.index(finding.flag))
+    return pd.DataFrame(ordered, columns=list(Finding._fields), dtype=object)
+
+
+def item_flags(review: pd.DataFrame, items: pd.Index) -> list[str]:
+    """Each item's flags, joined by semicolons."""
+    flags: dict[Hashable, dict[str, None]] = {}
+    for item, flag in zip(review["item"], review["flag"], strict=True):
+        flags.setdefault(item, {})[flag] = None
+    return [";".join(flags.get(item, ())) for item in items]
+
+
+def grouped(review: pd.DataFrame) -> dict[str, list[str]]:
+    """The messages under the title of their kind."""
+    return {TITLES[flag]: list(rows["message"]) for flag, rows in review.groupby("flag", sort=False)}
+
+
+def review_text(review: pd.DataFrame, *, most_per_kind: int = 5) -> str:
+    """The list for a terminal."""
+    if review.empty:
+        return "Review: nothing was flagged."
+    lines = [f"Review ({counted(len(review), 'finding')})"]
+    for title, messages in grouped(review).items():
+        lines.append(f"  {title}")
+        lines += [
+            textwrap.fill(message, 100, initial_indent="    - ", subsequent_indent="      ")
+            for message in messages[:most_per_kind]
+        ]
+        if len(messages) > most_per_kind:
+            lines.append(f"    ... and {len(messages) - most_per_kind:,} more")
+    return "\n".join(lines)
+
+
+def counted(count: float | np.number, noun: str) -> str:
+    """``1 item``, ``1,200 items``."""
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(names: Sequence[object] | pd.Index, *, most: int = 5) -> str:
+    """The first few names in quotes, and how many follow."""
+    shown = ", ".join(f'"{name}"' for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def facts_text(facts: Mapping[str, str]) -> str:
+    width = max(map(len, facts))
+    return "\n".join(f"{name:<{width}}  {value}" for name, value in facts.items())
+
+
+def html_repr(heading: str, table: pd.DataFrame) -> str:
+    """A result as a notebook shows it."""
+    return f"<pre>{html.escape(heading)}</pre>{table.to_html(float_format='{:.3f}'.format, max_rows=60)}"

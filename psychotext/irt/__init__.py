@@ -1,0 +1,1 @@
+"""Item response theory: models, marginal maximum likelihood by EM, and scoring."""

@@ -1,0 +1,41 @@
+"""What the EM loop asks of an E-step."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+
+class Statistics(NamedTuple):
+    """Sums over persons, so those of separate partitions add up."""
+
+    counts: np.ndarray  # expected answers: items x categories x nodes
+    persons: np.ndarray  # expected persons at each node
+    log_likelihood: float
+
+
+class Backend(Protocol):
+    """Holds the responses, and sees a model only as a table of items x categories x nodes."""
+
+    # The relative rounding error of an E-step that is not asked to be precise.
+    epsilon: float
+
+    def expect(
+        self, log_probabilities: np.ndarray, log_weights: np.ndarray, *, precise: bool = False
+    ) -> Statistics:
+        """One E-step."""
+
+    def missing_information(
+        self,
+        log_probabilities: np.ndarray,
+        log_weights: np.ndarray,
+        gradients: np.ndarray,
+        latent_gradients: np.ndarray,
+        *,
+        blockwise: bool,
+    ) -> np.ndarray:
+        """The posterior covariance of the complete-data score, summed over persons.
+
+        ``gradients`` is items x parameters x categories x nodes and ``latent_gradients`` is
+        parameters x nodes. The result is square, item parameters first; or, if ``blockwise``,
+        items x parameters x parameters.
+        """

@@ -1,0 +1,133 @@
+"""Standard errors from the observed information: complete-data information less the missing."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from psychotext.irt.em import Problem, Solution
+from psychotext.irt.models.base import ItemModel
+from psychotext.irt.objective import Objective, probability_table
+from psychotext.irt.parameters import ParameterTable
+from psychotext.runtime import one_blas_thread
+
+# The full matrix takes 8 bytes times this squared, a few times over.
+MOST_PARAMETERS_JOINTLY = 6000
+
+
+class Uncertainty(NamedTuple):
+    covariance: np.ndarray  # items x internal x internal; NaN where the data say nothing
+    sd_error: float
+    method: str
+
+
+def observed_uncertainty(problem: Problem, solution: Solution) -> Uncertainty:
+    """Parameters at a bound are held there, and have no error of their own."""
+    model, table, values, grid = problem.model, problem.table, solution.values, solution.grid
+    n_items, width = len(values), table.width
+    moving = table.free & ~table.at_bound(values)
+    design = table.design_of(moving)
+    moves = (np.diff(design.indptr) > 0).reshape(n_items, width)
+    theta = solution.latent.nodes(grid)
+    blockwise = n_items * width > MOST_PARAMETERS_JOINTLY
+
+    spread_scores = np.empty((0, grid.size))
+    if model.estimates_spread and not blockwise:
+        spread_scores = ((grid.points**2 - 1) / solution.latent.sd)[None]
+    with one_blas_thread():
+        complete = _complete_information(
+            Objective(model, table, theta, solution.statistics.counts), values, moves
+        )
+        missing = problem.backend.missing_information(
+            probability_table(model, values, theta),
+            grid.log_weights,
+            model.gradients(values, theta, width)[1] * moves[:, :, None, None],
+            spread_scores,
+            blockwise=blockwise,
+        )
+    if blockwise:
+        method = "observed information, item by item (ignores the uncertainty of the scale)"
+        return Uncertainty(itemwise_covariance(table, complete - missing, moving), np.nan, method)
+
+    observed = np.negative(missing, out=missing)
+    places = np.arange(n_items * width).reshape(n_items, width)
+    observed[places[:, :, None], places[:, None, :]] += complete
+    if len(spread_scores):
+        observed[-1, -1] += solution.statistics.persons @ (3 * grid.points**2 - 1) / solution.latent.sd**2
+        design = sparse.block_diag([design, np.ones((1, 1))], format="csr")
+    inverse = _invert(design.T @ (design.T @ observed).T)
+    covariance = design @ (design @ inverse).T
+    blocks = _widen(covariance[places[:, :, None], places[:, None, :]], values.shape[1])
+    sd_error = float(np.sqrt(covariance[-1, -1])) if len(spread_scores) else np.nan
+    return Uncertainty(blocks, sd_error, "observed information")
+
+
+def _complete_information(objective: Objective, values: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """Each item's exact negative Hessian, by central differences of the analytic gradient."""
+    table = objective.table
+    room = np.where(table.free, np.minimum(values - table.lower, table.upper - values), np.inf)
+    information = np.zeros((len(values), table.width, table.width))
+    for column in np.flatnonzero(moves.any(axis=0)):
+        step = np.zeros_like(values)
+        step[:, column] = np.minimum(1e-5, 1e-3 * room[:, column]) * moves[:, column]
+        change = objective.terms(values - step).gradient - objective.terms(values + step).gradient
+        information[:, column] = (
+            change * moves / np.where(moves[:, column], 2 * step[:, column], np.inf)[:, None]
+        )
+    return (information + information.transpose(0, 2, 1)) / 2
+
+
+def itemwise_covariance(table: ParameterTable, information: np.ndarray, moving: np.ndarray) -> np.ndarray:
+    """Covariances as if items were estimated apart, but for a parameter that they share."""
+    width, shared = table.width, table.shared
+    ties = (table.ties * moving[:, None, :])[:, :width, :width]
+    blocks = ties.transpose(0, 2, 1) @ information @ ties
+    if shared is not None:
+        blocks[:, shared, shared] = blocks[:, shared, shared].sum()
+    np.einsum("jpp->jp", blocks)[~moving[:, :width]] = 1
+    sound = np.linalg.eigvalsh(blocks).min(axis=1) > 1e-9
+    covariance = np.full_like(blocks, np.nan)
+    covariance[sound] = ties[sound] @ np.linalg.inv(blocks[sound]) @ ties[sound].transpose(0, 2, 1)
+    return _widen(covariance, moving.shape[1])
+
+
+def standard_errors(
+    model: ItemModel, values: np.ndarray, covariance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Errors of the reported parameters, by the delta method, and of the internal ones."""
+    jacobian = model.report_jacobian(values)
+    unknown = np.isnan(np.einsum("jpp->jp", covariance))
+    known = np.nan_to_num(covariance)
+    reported = np.einsum("jrp,jpq,jrq->jr", jacobian, known, jacobian)
+    reported[((jacobian != 0) & unknown[:, None, :]).any(axis=2)] = np.nan
+    internal = np.einsum("jpp->jp", covariance)
+    return np.sqrt(np.where(reported > 0, reported, np.nan)), np.sqrt(
+        np.where(internal > 0, internal, np.nan)
+    )
+
+
+def _widen(blocks: np.ndarray, n_parameters: int) -> np.ndarray:
+    extra = n_parameters - blocks.shape[1]
+    return np.pad(blocks, ((0, 0), (0, extra), (0, extra)))
+
+
+def _invert(information: np.ndarray) -> np.ndarray:
+    """The inverse, with NaN for parameters in a flat direction, so that they do not spoil the rest."""
+    from scipy.linalg import lapack
+
+    if not information.size:
+        return information
+    diagonal = np.diag(information)
+    scale = 1 / np.sqrt(np.maximum(np.abs(diagonal), 1e-6))
+    scaled = information * scale * scale[:, None]
+    root, failed = lapack.dpotrf(scaled, lower=True)
+    if not failed:
+        inverse = np.tril(lapack.dpotri(root, lower=True, overwrite_c=True)[0])
+        if np.diag(inverse).max() < 1e8:
+            return (inverse + np.tril(inverse, -1).T) * scale * scale[:, None]
+    eigenvalues, vectors = np.linalg.eigh(scaled)
+    flat = eigenvalues < 1e-8
+    inverse = (vectors[:, ~flat] / eigenvalues[~flat]) @ vectors[:, ~flat].T * scale * scale[:, None]
+    lost = (vectors[:, flat] ** 2).sum(axis=1) > 1e-4
+    inverse[lost] = inverse[:, lost] = np.nan
+    return inverse

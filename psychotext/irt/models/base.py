@@ -1,0 +1,87 @@
+"""What the estimation and scoring code asks of an item model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from psychotext.irt.parameters import ParameterTable
+from psychotext.irt.priors import Prior
+
+
+class ItemModel(ABC):
+    """Stateless. ``values`` is always items x internal parameters."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    internal: ClassVar[tuple[str, ...]]
+    reported: ClassVar[tuple[str, ...]]
+    # Internal parameters whose standard errors a bank keeps beside the reported ones.
+    also_stored: ClassVar[tuple[str, ...]]
+    # The reported parameters that the model estimates, with the prior families each allows.
+    prior_families: ClassVar[Mapping[str, tuple[str, ...]]]
+    default_priors: ClassVar[Mapping[str, Prior]]
+    estimates_spread: ClassVar[bool] = False
+    fewest_answers: ClassVar[int]
+
+    @abstractmethod
+    def log_probabilities(self, values: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        """Items x categories x nodes."""
+
+    @abstractmethod
+    def gradients(self, values: np.ndarray, theta: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """Probabilities, and their logarithms' derivatives by the first ``width`` parameters.
+
+        The derivatives are items x parameters x categories x nodes.
+        """
+
+    @abstractmethod
+    def theta_derivatives(self, values: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, ...]:
+        """P, P'/P and P''/P with respect to ability, each items x categories x nodes."""
+
+    @abstractmethod
+    def report(self, values: np.ndarray) -> np.ndarray:
+        """Items x reported parameters."""
+
+    @abstractmethod
+    def from_report(self, reported: np.ndarray) -> np.ndarray:
+        """The inverse of `report`."""
+
+    @abstractmethod
+    def is_possible(self, reported: np.ndarray) -> np.ndarray:
+        """Which items' reported parameters give probabilities."""
+
+    @abstractmethod
+    def report_jacobian(self, values: np.ndarray) -> np.ndarray:
+        """Items x reported x internal."""
+
+    @abstractmethod
+    def slopes(self, values: np.ndarray) -> np.ndarray:
+        """How fast each item's log-odds change with ability."""
+
+    @abstractmethod
+    def scale_directions(self, values: np.ndarray) -> np.ndarray:
+        """How parameters change per unit shift and stretch of ability: items x parameters x 2."""
+
+    @abstractmethod
+    def parameter_table(
+        self,
+        totals: np.ndarray,
+        slopes: np.ndarray,
+        fixed: Mapping[str, np.ndarray],
+        priors: Mapping[str, Prior],
+    ) -> ParameterTable:
+        """The table to start from, given answers by item and category and a first idea of the slopes.
+
+        NaN in ``fixed`` is not fixed.
+        """
+
+    @abstractmethod
+    def exists_without_variance(self, table: ParameterTable) -> np.ndarray:
+        """Which items would have an estimate even if everyone gave them the same answer."""
+
+    def information(self, values: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        """Fisher information about ability: items x nodes."""
+        probabilities, first, _ = self.theta_derivatives(values, theta)
+        return (probabilities * first**2).sum(axis=1)

@@ -1,0 +1,105 @@
+"""The expected complete-data log posterior, item by item, and its derivatives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from psychotext.irt.models.base import ItemModel
+from psychotext.irt.parameters import ParameterTable
+from psychotext.irt.priors import log_density
+from psychotext.runtime import map_blocks, row_blocks
+
+_CELLS_PER_CHUNK = 1 << 15
+
+
+class Expansion(NamedTuple):
+    """Each item's value, gradient and information (the negative expected Hessian)."""
+
+    value: np.ndarray
+    gradient: np.ndarray
+    information: np.ndarray
+
+    def plus(self, other: "Expansion") -> "Expansion":
+        return Expansion(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+def by_chunks(work: Callable[[slice], np.ndarray], n_items: int, n_nodes: int) -> np.ndarray:
+    """Join per-item results that were made a cache-sized chunk at a time."""
+    return np.concatenate(list(map_blocks(work, row_blocks(n_items, _CELLS_PER_CHUNK // n_nodes))))
+
+
+def probability_table(model: ItemModel, values: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    return by_chunks(lambda items: model.log_probabilities(values[items], theta), len(values), len(theta))
+
+
+def prior_terms(model: ItemModel, table: ParameterTable, values: np.ndarray) -> Expansion:
+    n_items, width = len(values), table.width
+    value, gradient = np.zeros(n_items), np.zeros((n_items, width))
+    information = np.zeros((n_items, width, width))
+    if not table.priors:
+        return Expansion(value, gradient, information)
+    reported, jacobian = model.report(values), model.report_jacobian(values)[:, :, :width]
+    for name, prior in table.priors.items():
+        column = model.reported.index(name)
+        items = table.estimated[:, column]
+        # A parameter that all items share has its prior once.
+        share = 1 / max(items.sum(), 1) if column == table.shared else 1
+        density, slope, curvature = (share * term for term in log_density(prior, reported[items, column]))
+        rows = jacobian[items, column]
+        value[items] += density
+        gradient[items] += slope[:, None] * rows
+        information[items] += curvature[:, None, None] * rows[:, :, None] * rows[:, None, :]
+    return Expansion(value, gradient, information)
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """What an M-step maximises, given one E-step's expected counts."""
+
+    model: ItemModel
+    table: ParameterTable
+    theta: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def on_occupied_nodes(
+        cls, model: ItemModel, table: ParameterTable, theta: np.ndarray, counts: np.ndarray
+    ) -> "Objective":
+        """Leaves out nodes where nobody is: on a very long test, most of them."""
+        occupancy = counts.sum(axis=(0, 1))
+        occupied = occupancy > 1e-14 * occupancy.max()
+        if occupied.all():
+            return cls(model, table, theta, counts)
+        return cls(model, table, theta[occupied], np.compress(occupied, counts, axis=2))
+
+    def likelihood_terms(self, values: np.ndarray) -> Expansion:
+        width = self.table.width
+
+        def expand(items: slice) -> np.ndarray:
+            probabilities, gradients = self.model.gradients(values[items], self.theta, width)
+            counts = self.counts[items]
+            expected = (probabilities * counts.sum(axis=1, keepdims=True)).reshape(len(counts), 1, -1)
+            gradients = gradients.reshape(len(counts), width, -1)
+            value = np.einsum("jkq,jkq->j", counts, np.log(probabilities))
+            gradient = gradients @ counts.reshape(len(counts), -1, 1)
+            information = (gradients * expected) @ gradients.transpose(0, 2, 1)
+            return np.column_stack([value, gradient[:, :, 0], information.reshape(len(counts), -1)])
+
+        packed = by_chunks(expand, len(values), len(self.theta))
+        return Expansion(
+            packed[:, 0], packed[:, 1 : width + 1], packed[:, width + 1 :].reshape(-1, width, width)
+        )
+
+    def prior_terms(self, values: np.ndarray) -> Expansion:
+        return prior_terms(self.model, self.table, values)
+
+    def terms(self, values: np.ndarray) -> Expansion:
+        return self.likelihood_terms(values).plus(self.prior_terms(values))
+
+    def value(self, values: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The objective of some items, without derivatives."""
+        log_probabilities = probability_table(self.model, values[items], self.theta)
+        likelihood = np.einsum("jkq,jkq->j", self.counts[items], log_probabilities)
+        return likelihood + self.prior_terms(values).value[items]

@@ -1,0 +1,148 @@
+"""The result of a calibration."""
+
+import math
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from psychotext.data.responses import Responses
+from psychotext.data.table import ResponseTable, whole_if_possible
+from psychotext.findings import counted, facts_text, item_flags, review_table, review_text
+from psychotext.irt.bank import Calibration, ItemBank
+from psychotext.irt.estimation import Estimates
+from psychotext.irt.inference import standard_errors
+from psychotext.irt.models.base import ItemModel
+from psychotext.irt.review import fit_findings
+
+_BAND_WIDTH = 0.5
+
+
+class IRTFit(ItemBank):
+    """An `ItemBank` together with the responses it came from and how well it fits them. Immutable.
+
+    Made by `psychotext.fit_irt`.
+    """
+
+    __slots__ = ("_estimates", "_responses", "_review")
+
+    def __init__(self, model: ItemModel, responses: ResponseTable, estimates: Estimates) -> None:
+        table = estimates.table
+        errors, internal_errors = standard_errors(model, estimates.values, estimates.covariance)
+        errors[~table.estimated] = np.nan
+        # Fixed values are shown as given, not as they come back from slope and intercept.
+        reported = np.where(table.estimated, model.report(estimates.values), table.given)
+        self._responses = responses
+        self._estimates = estimates
+        self._review = review_table(fit_findings(model, responses, estimates, errors))
+
+        columns: dict[str, Any] = dict(zip(model.reported, reported.T, strict=True))
+        columns |= {f"se_{name}": errors[:, column] for column, name in enumerate(model.reported)}
+        columns |= {
+            f"se_{name}": internal_errors[:, model.internal.index(name)] for name in model.also_stored
+        }
+        columns |= {
+            "n": whole_if_possible(responses.item_answers),
+            "flags": item_flags(self._review, responses.items),
+        }
+        stored = pd.DataFrame(columns, index=responses.items)
+        super().__init__(
+            model, stored, estimates.latent, table.priors, Calibration(self.n_persons, self.converged)
+        )
+
+    @property
+    def responses(self) -> Responses:
+        """The responses that were fitted."""
+        return Responses(self._responses)
+
+    @property
+    def log_likelihood(self) -> float:
+        """The marginal log-likelihood at the estimates, without the priors' term."""
+        return self._estimates.log_likelihood
+
+    @property
+    def converged(self) -> bool:
+        """Whether the fit reached its optimum."""
+        return self._estimates.converged
+
+    @property
+    def n_cycles(self) -> int:
+        """The EM cycles run."""
+        return self._estimates.cycles
+
+    @property
+    def n_persons(self) -> float:
+        """The weighted number of persons with at least one answer."""
+        return whole_if_possible(np.array(self._responses.n_respondents)).item()
+
+    @property
+    def n_items(self) -> int:
+        """The number of items, those without an estimate included."""
+        return len(self._stored)
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of parameters estimated. Fixed ones do not count."""
+        return self._estimates.n_parameters
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion."""
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion, with `n_persons` as the sample size."""
+        return math.log(self.n_persons) * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def review(self) -> pd.DataFrame:
+        """What needs a second look, most urgent first: ``flag``, ``item`` and ``message``."""
+        return self._review.copy()
+
+    def observed_proportions(self) -> pd.DataFrame:
+        """The share of right answers in bands of ability: ``item``, ``theta``, ``n`` and ``proportion``.
+
+        Each person is spread over the bands by their posterior, so that measurement error does not
+        make the points steeper than a true curve.
+        """
+        grid, counts = self._estimates.grid, self._estimates.counts
+        # A node between two bands is shared by them, so that no band gets more nodes than another.
+        centres = np.arange(-4, 4 + _BAND_WIDTH, _BAND_WIDTH)
+        spacing = grid.points[1] - grid.points[0]
+        shares = np.clip((_BAND_WIDTH / 2 - np.abs(grid.points[:, None] - centres)) / spacing + 0.5, 0, 1)
+        answers = counts.sum(axis=1)
+        size = answers @ shares
+        items, bands = np.nonzero(size > 0.01)
+        return pd.DataFrame(
+            {
+                "item": self._stored.index[items],
+                "theta": ((answers * self._latent.nodes(grid)) @ shares)[items, bands] / size[items, bands],
+                "n": size[items, bands],
+                "proportion": (counts[:, 1] @ shares)[items, bands] / size[items, bands],
+            }
+        )
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write the self-contained HTML report."""
+        from psychotext.report import write_report
+
+        write_report(self, path)
+
+    def _facts(self) -> dict[str, str]:
+        estimates, facts = self._estimates, super()._facts()
+        if np.isfinite(estimates.sd_error):
+            facts["Ability"] += f" (standard error {2 * estimates.latent.sd * estimates.sd_error:.3g})"
+        state = "converged" if self.converged else "NOT CONVERGED"
+        return facts | {
+            "Persons": f"{self.n_persons:,.0f}",
+            "Fit": f"{state} after {counted(self.n_cycles, 'EM cycle')} on {estimates.grid.size} nodes",
+            "Log-likelihood": f"{self.log_likelihood:,.3f} with {counted(self.n_parameters, 'parameter')}",
+            "AIC, BIC": f"{self.aic:,.1f}, {self.bic:,.1f}",
+            "Marginal reliability": f"{self.marginal_reliability:.3f}",
+            "Standard errors": estimates.se_method or "not computed",
+        }
+
+    def _heading(self) -> str:
+        return f"{facts_text(self._facts())}\n\n{review_text(self._review)}"

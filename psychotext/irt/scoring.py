@@ -1,0 +1,116 @@
+"""Ability estimates from known item parameters.
+
+Every method is a matrix product of the answers with tables on a grid, so one person and a
+million take the same path.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from psychotext.data import matrix as mx
+from psychotext.irt.indicators import Block, Indicators, exponentiate, fastest_layout
+from psychotext.irt.latent import Grid, Latent, needed_spacing
+from psychotext.irt.models.base import ItemModel
+from psychotext.irt.objective import probability_table
+from psychotext.runtime import map_blocks, one_blas_thread, progress
+
+METHODS = ("eap", "map", "ml", "wle")
+
+BlockScorer = Callable[[Block], np.ndarray]
+
+_WINDOW = np.arange(-2, 4)
+_COEFFICIENTS = np.linalg.inv(np.vander(_WINDOW, increasing=True))
+
+
+def score_matrix(
+    model: ItemModel, values: np.ndarray, latent: Latent, scores: mx.Matrix, method: str
+) -> np.ndarray:
+    """Theta and its standard error, 2 x persons; NaN where the estimate does not exist."""
+    with one_blas_thread():
+        indicators = Indicators(fastest_layout(scores))
+        if method == "eap":
+            scorer = _posterior_means(model, values, latent, indicators, int(mx.row_counts(scores).max()))
+        else:
+            scorer = _modes(model, values, latent, indicators, method)
+        parts = map_blocks(scorer, indicators.blocks)
+        return np.hstack(list(progress(parts, "Scoring", total=len(indicators.blocks))))
+
+
+def _posterior_means(
+    model: ItemModel, values: np.ndarray, latent: Latent, indicators: Indicators, longest: int
+) -> BlockScorer:
+    # Sized for a test of 300 items at least, so that the grid seldom depends on who is in the batch.
+    information = np.sort(model.information(values, latent.nodes(Grid(25))), axis=0)[-max(longest, 300) :]
+    spacing = needed_spacing(information.sum(axis=0).max(), np.abs(model.slopes(values)).max(), latent.sd)
+    grid = Grid.resolving(0.7 * min(spacing, 0.25), reach=8.0)
+    theta = latent.nodes(grid)
+    flat = indicators.flatten(probability_table(model, values, theta))
+
+    def score(block: Block) -> np.ndarray:
+        posterior = block.sum_by_person(block.cast(np.float64), flat)
+        posterior += grid.log_weights[:, None]
+        mass = exponentiate(posterior)[1]
+        mean, square = np.array([grid.points, grid.points**2]) @ posterior / mass
+        return np.array(
+            [latent.mean + latent.sd * mean, latent.sd * np.sqrt(np.maximum(square - mean**2, 0))]
+        )
+
+    return score
+
+
+def _modes(
+    model: ItemModel, values: np.ndarray, latent: Latent, indicators: Indicators, method: str
+) -> BlockScorer:
+    """Find the highest mode on the grid, then the root of the estimating equation between two nodes."""
+    # Nodes are even in t, with theta = mean + scale * sinh(t): close near the middle, out to 40 or more.
+    scale = 4 * max(latent.sd, 1)
+    spacing = min(0.1, max(0.4 / max(np.abs(model.slopes(values)).max(), 1e-9), 0.02)) / scale
+    steps = spacing * np.arange(-(half := math.ceil(3 / spacing)), half + 1)
+    theta, widths = latent.mean + scale * np.sinh(steps), scale * np.cosh(steps) * spacing
+
+    probabilities, first, second = model.theta_derivatives(values, theta)
+    score_table = indicators.flatten(first)
+    if method == "wle":
+        information_table, bias_table = (
+            indicators.flatten(
+                np.broadcast_to((probabilities * first * term).sum(axis=1)[:, None], first.shape)
+            )
+            for term in (first, second)
+        )
+
+    def score(block: Block) -> np.ndarray:
+        marks = block.cast(np.float64)
+        equation = block.sum_by_person(marks, score_table)
+        if method == "map":
+            equation -= ((theta - latent.mean) / latent.sd**2)[:, None]
+        elif method == "wle":
+            presented = marks[:1] if indicators.complete else marks
+            information = np.maximum(block.sum_by_person(presented, information_table), 1e-300)
+            equation += block.sum_by_person(presented, bias_table) / (2 * information)
+
+        height = np.cumsum(equation * widths[:, None], axis=0)
+        node = np.clip(height.argmax(axis=0), 2, len(theta) - 4)
+        persons = np.arange(len(node))
+        exists = height[node, persons] > np.maximum(height[0], height[-1]) + 1e-8
+        window = (node + _WINDOW[:, None], persons)
+        offset, derivative = _falling_root(_COEFFICIENTS @ equation[window])
+        root = steps[node] + spacing * offset
+        precision = -derivative / (scale * np.cosh(root) * spacing)
+        exists &= precision > 0
+        estimates = [latent.mean + scale * np.sinh(root), np.where(exists, precision, 1) ** -0.5]
+        return np.where(exists, estimates, np.nan)
+
+    return score
+
+
+def _falling_root(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each column's polynomial falls through zero in [0, 1], and its derivative there."""
+    polyval = np.polynomial.polynomial.polyval
+    derivative = np.polynomial.polynomial.polyder(coefficients)
+    offset = np.full(coefficients.shape[1], 0.5)
+    for _ in range(6):
+        slope = np.minimum(polyval(offset, derivative, tensor=False), -1e-200)
+        offset = np.clip(offset - polyval(offset, coefficients, tensor=False) / slope, 0, 1)
+    return offset, polyval(offset, derivative, tensor=False)

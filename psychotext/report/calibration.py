@@ -1,0 +1,82 @@
+"""Fill the report's template."""
+
+import math
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from psychotext import __version__, plots
+from psychotext.ctt.analysis import ItemAnalysis, item_analysis
+from psychotext.files import write_files
+from psychotext.findings import TITLES, counted, grouped
+from psychotext.irt.results import IRTFit
+from psychotext.plots.irt import ability_range
+from psychotext.report.figures import image_uri, small_curves
+
+MOST_CURVES = 600
+MOST_FORMS = 100
+MOST_OPTIONS = 8
+
+
+def write_report(fit: IRTFit, path: str | PathLike[str]) -> None:
+    html = report_html(fit, item_analysis(fit.responses), fit.score(fit.responses), title="Calibration")
+    write_files({Path(path): html})
+
+
+def report_html(fit: IRTFit, classical: ItemAnalysis, scores: pd.DataFrame, *, title: str) -> str:
+    """One page that needs no other file and no network."""
+    environment = Environment(
+        loader=PackageLoader("psychotext.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": _number, "counted": counted}
+
+    items = classical.items.drop(columns=["n", "flags"]).join(fit.items)
+    items["flags"] = [[TITLES[flag] for flag in flags.split(";") if flag] for flags in items["flags"]]
+    calibrated = items[items["b"].notna()]
+    flagged = calibrated[calibrated["flags"].map(bool)]
+    drawn = list((calibrated if len(calibrated) <= MOST_CURVES else flagged).index[:MOST_CURVES])
+    return environment.get_template("calibration.html").render(
+        title=title,
+        version=__version__,
+        fit=fit,
+        facts=fit._facts(),
+        review=grouped(fit.review),
+        notes=fit.responses.notes,
+        forms=classical.forms.head(MOST_FORMS).to_dict("index"),
+        n_forms=len(classical.forms),
+        distribution=_only_distribution(classical),
+        items=items.to_dict("index"),
+        parameters=[name for name in "abcu" if name in "ab" or (name in items and items[name].any())],
+        curves=small_curves(fit, drawn),
+        n_calibrated=len(calibrated),
+        ability_ticks=ability_range(fit, 5),
+        options=_options(classical, drawn),
+        information=image_uri(lambda ax: plots.information(fit, ax=ax), 3.8),
+        person_item_map=image_uri(lambda ax: plots.person_item_map(fit, scores=scores, ax=ax), 5.0),
+    )
+
+
+def _only_distribution(classical: ItemAnalysis) -> list[float]:
+    return list(classical.score_distribution["n"]) if len(classical.forms) == 1 else []
+
+
+def _options(classical: ItemAnalysis, items: list[Any]) -> dict[Any, list[dict[str, Any]]]:
+    """Each drawn item's commonest options, in their own order."""
+    if classical.distractors is None:
+        return {}
+    options = classical.distractors.reset_index()
+    options = options[options["item"].isin(items)]
+    rank = options.groupby("item", sort=False)["n"].rank(method="first", ascending=False)
+    shown = options[(rank <= MOST_OPTIONS) | options["is_key"]]
+    return {item: own.to_dict("records") for item, own in shown.groupby("item", sort=False)}
+
+
+def _number(value: float, decimals: int = 2) -> str:
+    return f"{value:z,.{decimals}f}" if math.isfinite(value) else "\N{EN DASH}"

@@ -1,0 +1,67 @@
+"""Figures as text that can sit inside the page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from psychotext.irt.results import IRTFit
+from psychotext.plots.irt import ability_range, shown_proportions
+
+
+class Curve(NamedTuple):
+    """One item's small plot, in a box of 100 x 100 with the origin at the top left."""
+
+    item: Hashable
+    line: str
+    points: list[tuple[float, float, float]]
+
+
+def image_uri(draw: Callable[[Axes], object], height: float) -> str:
+    with (
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": "psychotext", "font.size": 10}),
+        warnings.catch_warnings(),
+    ):
+        # The browser sets the text, with its own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(6.4, height), layout="constrained")
+        draw(figure.subplots())
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode("ascii")
+
+
+def small_curves(fit: IRTFit, items: list[Hashable]) -> list[Curve]:
+    """Coordinates only: hundreds of matplotlib panels would take a minute and many megabytes."""
+    theta = ability_range(fit, 65)
+    across = np.linspace(0, 100, len(theta))
+    probabilities = fit.probability(theta)
+    observed = shown_proportions(fit)
+    observed = observed[observed["item"].isin(items) & observed["theta"].between(theta[0], theta[-1])]
+    points = {
+        item: list(
+            zip(
+                np.interp(own["theta"], theta, across).round(1),
+                (100 - 100 * own["proportion"]).round(1),
+                (1.2 + 2.2 * np.sqrt(own["n"] / own["n"].max())).round(1),
+                strict=True,
+            )
+        )
+        for item, own in observed.groupby("item", sort=False)
+    }
+    return [
+        Curve(
+            item,
+            " ".join(
+                f"{x:.1f},{100 - 100 * p:.1f}" for x, p in zip(across, probabilities[item], strict=True)
+            ),
+            points.get(item, []),
+        )
+        for item in items
+    ]

@@ -1,0 +1,62 @@
+"""Threads and progress bars for long work."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+
+def progress(steps: Iterable[Job], label: str, *, total: int | None = None) -> Iterable[Job]:
+    """Show a bar once the work has lasted a second, and only on a terminal."""
+    if sys.stderr is None or not sys.stderr.isatty():
+        return steps
+    from tqdm import tqdm
+
+    return tqdm(steps, desc=label, total=total, delay=1, leave=False)
+
+
+def row_blocks(n_rows: int, size: int) -> list[slice]:
+    """Consecutive slices of near-equal length, none longer than ``size``."""
+    n_blocks = -(-n_rows // max(size, 1))
+    return [slice(n_rows * k // n_blocks, n_rows * (k + 1) // n_blocks) for k in range(n_blocks)]
+
+
+def thread_count() -> int:
+    """The cores this process may use, capped by ``OMP_NUM_THREADS``."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    requested = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(requested)) if requested.isdecimal() and int(requested) > 0 else cores
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS from competing with our own threads for the cores."""
+    with _blas().limit(limits=1, user_api="blas"):
+        yield
+
+
+def map_blocks(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> Iterator[Outcome]:
+    """Run jobs on all cores. Outcomes come in order, so sums do not depend on the core count."""
+    threads = thread_count()
+    if len(jobs) <= 1 or threads == 1:
+        return map(work, jobs)
+    return _pool(os.getpid(), threads).map(work, jobs)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@cache
+def _pool(process_id: int, threads: int) -> ThreadPoolExecutor:
+    # Keyed by process: a forked child inherits the pool but none of its threads.
+    return ThreadPoolExecutor(threads, thread_name_prefix="psychotext")
