@@ -16,7 +16,9 @@ from psychotext.irt.patterns import Patterns
 from psychotext.runtime import map_blocks, progress, row_blocks
 
 _HIGHEST_DEGREE = 20
-_NEGLIGIBLE_SHARE = 1e-6
+# A degree that adds less than this share is the last. On a short test nearly all the information
+# can be missing, so the little that is observed needs more digits.
+_NEGLIGIBLE_SHARE, _NEGLIGIBLE_SHARE_IF_SHORT, _SHORT_TEST = 1e-4, 1e-6, 40
 _PERSONS_PER_CHUNK = 512
 _ITEMS_PER_SPARSE_CHUNK = 256
 
@@ -38,6 +40,7 @@ def missing_information(
     by_node = np.ascontiguousarray(gradients.transpose(3, 2, 1, 0))
     codes = np.arange(mx.WRONG, mx.WRONG + n_categories)[:, None]
     is_dense = mx.is_dense(patterns.scores)
+    negligible = _NEGLIGIBLE_SHARE_IF_SHORT if patterns.longest < _SHORT_TEST else _NEGLIGIBLE_SHARE
 
     def work(chunk: _Chunk) -> np.ndarray:
         items = slice(None) if is_dense else chunk.items
@@ -54,6 +57,7 @@ def missing_information(
             marks,
             by_node[nodes][..., items],
             latent_gradients[:, nodes],
+            negligible,
         )
         if not blockwise:
             return factors.T @ factors
@@ -90,6 +94,7 @@ def _factors(
     marks: np.ndarray,
     gradients: np.ndarray,
     latent_gradients: np.ndarray,
+    negligible: float,
 ) -> np.ndarray:
     """Rows whose outer products sum to the covariance; columns run by parameter, then by item."""
     n_persons = posterior.shape[1]
@@ -102,7 +107,7 @@ def _factors(
         factors.append(np.hstack([chosen, loading @ latent_gradients.T]) if len(latent_gradients) else chosen)
         added = np.einsum("nc,nc->c", factors[-1], factors[-1])
         explained = explained + added
-        if (added <= _NEGLIGIBLE_SHARE * explained + 1e-12).all():
+        if (added <= negligible * explained + 1e-12).all():
             break
     return np.vstack(factors)
 
