@@ -2,4 +2,5 @@
 
 from psychotext.cli import main
 
-main(prog_name="psychotext")
+if __name__ == "__main__":
+    main(prog_name="psychotext")

@@ -11,7 +11,7 @@ from psychotext import __version__
 from psychotext.cli.calibrate import calibrate
 from psychotext.cli.demo import demo
 from psychotext.cli.score import score
-from psychotext.exceptions import PsychotextError
+from psychotext.exceptions import PsychotextError, PsychotextWarning
 
 
 class _PlainErrors(click.Group):
@@ -20,7 +20,7 @@ class _PlainErrors(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(action="default", category=PsychotextWarning):
             warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
             try:
                 return super().invoke(ctx)

@@ -42,7 +42,7 @@ def read_rows(path: Path) -> pd.DataFrame:
             rows = _parse(body, separator, width, usecols=range(width))
     except (csv.Error, pd.errors.ParserError) as error:
         raise DataError(
-            f"{path} is not valid CSV ({error}). Look for a quote that is never closed."
+            f"{path} is not valid CSV ({error}). Name every column, and close every quote."
         ) from error
 
     positions, distinct = pd.factorize(rows.to_numpy().ravel())
@@ -50,8 +50,6 @@ def read_rows(path: Path) -> pd.DataFrame:
     positions = positions.reshape(rows.shape)
     filled = (stripped != "")[positions]
     kept = np.flatnonzero(filled.any(axis=1))
-    if not kept.size:
-        raise DataError(f"{path} holds only separators. It needs a header and at least one row.")
     cells = stripped[positions[kept][:, filled.any(axis=0)]]
     return pd.DataFrame(cells, index=kept + n_skipped + 1, dtype=object)
 
@@ -111,7 +109,7 @@ def _sniff(text: str) -> tuple[str, int, int]:
         is_comment = len(row) != width and bool(row) and row[0].startswith("#")
         if len(filled) >= max(min(width - 1, 2), width / 2) and not is_comment:
             return separator, position, len(row)
-    return separator, 0, width
+    raise csv.Error(f"no header among its first {_ROWS_SNIFFED} rows")
 
 
 def _parse(body: str, separator: str, width: int, usecols: range | None = None) -> pd.DataFrame:

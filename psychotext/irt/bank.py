@@ -112,7 +112,7 @@ class ItemBank:
 
         The metric is logistic, D = 1. A fixed parameter, or one at a bound, has no standard error.
         """
-        table = self.parameters().drop(columns="D").join(self._stored[["n", "flags"]])
+        table = self._stored[[*tables.shown_columns(self._stored, ["a", "b"]), "n", "flags"]].copy()
         table.attrs["metric"] = self.metric
         return table
 

@@ -55,10 +55,11 @@ class _Cycle(NamedTuple):
 def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool = True) -> Solution:
     """Climb until the next step would change no item's curve by more than ``tolerance``.
 
-    With ``precise``, the statistics returned are those of a double-precision E-step.
+    With ``precise``, the statistics returned are those of a double-precision E-step at the estimates;
+    without, they are a cycle old.
     """
     model, table, epsilon = problem.model, problem.table, problem.backend.epsilon
-    tolerance = max(tolerance, 200 * epsilon)
+    tolerance = max(tolerance, 800 * epsilon)  # below this, rounding steers the extrapolation
     point = np.append(table.start, 1.0)
     grid = _grid_for(problem, point, None)
     anderson = Anderson()
@@ -69,7 +70,7 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
         is_precise = precise and (likely_last or epsilon < 1e-12)
         statistics = _expect(problem, point, grid, precise=is_precise)
         height = statistics.log_likelihood + prior_terms(model, table, _split(problem, point)[0]).value.sum()
-        if retreat is not None and not height >= best - (epsilon / 2 + 1e-13) * abs(best):
+        if retreat is not None and not height >= best - (epsilon + 1e-13) * abs(best):
             point, retreat, likely_last = retreat, None, False
             anderson.forget()
             continue
@@ -87,13 +88,14 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
             if finer.size > 1.1 * grid.size:
                 grid, retreat = finer, None
             elif distance < tolerance:
-                if precise and not is_precise:
-                    point, statistics = following, _expect(problem, following, grid, precise=True)
+                if not is_precise:
+                    point = following
+                    statistics = _expect(problem, point, grid, precise=True) if precise else statistics
                 return Solution(*_split(problem, point), grid, statistics, converged=True, cycles=cycles)
         point = following
 
     point = point if retreat is None else retreat
-    statistics = _expect(problem, point, grid, precise=precise)
+    statistics = _expect(problem, point, grid, precise=True) if precise else statistics
     return Solution(*_split(problem, point), grid, statistics, converged=False, cycles=max_cycles)
 
 

@@ -25,6 +25,7 @@ from psychotext.runtime import one_blas_thread
 
 _SCREEN = MODELS["2pl"]
 _STEEPEST_SCREENED = 6.0
+_LONG_TEST = 40
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def estimate(responses: ResponseTable, settings: Settings) -> Estimates:
         backend = settings.backend(patterns)
         is_screen = model is _SCREEN and not settings.priors and not settings.fixed
         if not is_screen and len(items) > 2:
-            plain_slopes[items] = _screen_slopes(totals[items], backend, patterns.longest)
+            plain_slopes[items] = _screen_slopes(totals[items], backend, patterns)
             table = model.parameter_table(
                 totals, np.nan_to_num(plain_slopes, nan=1), settings.fixed, settings.priors
             )
@@ -121,12 +122,15 @@ def estimate(responses: ResponseTable, settings: Settings) -> Estimates:
     return estimates
 
 
-def _screen_slopes(totals: np.ndarray, backend: Backend, longest: int) -> np.ndarray:
+def _screen_slopes(totals: np.ndarray, backend: Backend, patterns: Patterns) -> np.ndarray:
     """Rough 2PL slopes without priors: they show what a prior or a common slope would hide."""
     table = _SCREEN.parameter_table(totals, np.ones(len(totals)), {}, {})
     reach = np.where(_SCREEN.scale_directions(table.start)[:, :, 1] != 0, _STEEPEST_SCREENED, np.inf)
     table = replace(table, lower=np.maximum(table.lower, -reach), upper=np.minimum(table.upper, reach))
-    solution = run_em(Problem(_SCREEN, table, backend, longest), tolerance=3e-3, max_cycles=30, precise=False)
+    # A long test measures ability so well that two cycles settle the slopes to about 0.02.
+    cycles = 2 if totals.sum() >= _LONG_TEST * patterns.weights.sum() else 30
+    problem = Problem(_SCREEN, table, backend, patterns.longest)
+    solution = run_em(problem, tolerance=3e-3, max_cycles=cycles, precise=False)
     return _SCREEN.slopes(solution.values)
 
 

@@ -69,6 +69,8 @@ def cross_check(source: Any, *, model: str | None = None) -> pd.DataFrame:
     """Fit the same responses here and with girth, both without priors, and lay the two side by side.
 
     girth keeps slopes between 0.2 and 5 and difficulties within 6 of zero, so it differs outside those.
+    With missing answers its difficulties are approximate: it matches each item's proportion right as
+    if those who answered it were typical.
 
     Parameters
     ----------

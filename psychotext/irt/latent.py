@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 _MOST_NODES = 1601
-_WIDEST_SPACING = 0.25
+_WIDEST_SPACING = 1 / 3
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,13 @@ def parameter_form(stored: pd.DataFrame, form: str, D: float) -> pd.DataFrame:
     table = stored.assign(slope=stored["a"], se_slope=stored["se_a"], intercept=-stored["a"] * stored["b"])
     table[_SCALED_BY_D] /= D
     names = ["a", "b"] if form == "difficulty" else ["slope", "intercept"]
-    names += ["c", "u"] if (stored["u"] != 1).any() else ["c"]
-    return table[names + [f"se_{name}" for name in names]].assign(D=float(D))
+    return table[shown_columns(stored, names)].assign(D=float(D))
+
+
+def shown_columns(stored: pd.DataFrame, leading: list[str]) -> list[str]:
+    """The parameters and then their errors; the upper asymptote only if some item has one."""
+    names = [*leading, "c", "u"] if (stored["u"] != 1).any() else [*leading, "c"]
+    return names + [f"se_{name}" for name in names]
 
 
 def read_parameters(table: Any, D: float | None) -> pd.DataFrame:

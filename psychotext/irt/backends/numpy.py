@@ -17,7 +17,7 @@ _SINGLE_UP_TO_LENGTH = 300
 # On a long test a block of persons with like scores occupies few nodes, and finding them pays.
 _SCOUT_FROM_BLOCKS, _SCOUT_FROM_LENGTH = 4, 50
 _SCOUT_STRIDE = 4
-_NEGLIGIBLE: dict[type, float] = {np.float32: 15.0, np.float64: 24.0}  # log density below the peak
+_NEGLIGIBLE: dict[type, float] = {np.float32: 13.0, np.float64: 21.0}  # log density below the peak
 
 
 class NumpyBackend:
