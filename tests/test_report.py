@@ -1,0 +1,64 @@
+import re
+
+import numpy as np
+import pytest
+from helpers import chance, quiet_fit, simulate
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+
+import psychotext as pt
+from psychotext.exceptions import OptionError
+
+AWKWARD = ["<script>alert(1)</script>", r"$\nonsense{$", "=1+1", "_hidden", "漢字"]
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return pt.fit_irt(simulate(5000, 8)[0], model="2pl")
+
+
+def test_the_report_is_ordered_self_contained_and_keeps_text_as_text(tmp_path):
+    scores = simulate(300, 5)[0].set_axis(AWKWARD, axis=1)
+    scores[AWKWARD[0]] = 1 - scores[AWKWARD[0]]
+    quiet_fit(scores.assign(easy=1), model="2pl", priors=None).report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert re.findall("<h2>(.*?)</h2>", page) == [
+        "Review",
+        "Summary",
+        "Items",
+        "Item curves",
+        "Test information",
+        "Person-item map",
+    ]
+    assert "<script>alert" not in page
+    assert "&lt;script&gt;alert(1)&lt;/script&gt;&#34; has a slope of -" in page
+    assert all(target.startswith(("#", "data:")) for target in re.findall(r'(?:src|href)="(.*?)"', page))
+    assert page.count("<polyline") == 5
+    assert not re.search(r'[>" ,]nan[<" ,]', page)
+
+
+def test_observed_proportions_lie_on_a_true_models_curves(fit):
+    observed = fit.observed_proportions()
+    assert_allclose(observed.groupby("item")["n"].sum(), 5000, atol=1)
+    own = observed[(observed["item"] == "q0") & (observed["n"] > 200)]
+    assert_allclose(own["proportion"], fit.probability(own["theta"])["q0"], atol=0.02)
+
+
+def test_figures_draw_the_numbers(fit):
+    ax = Figure().subplots()
+    assert pt.plots.item_curves(fit, items=["q1"], ax=ax) is ax
+    theta, drawn = ax.lines[0].get_data()
+    assert_allclose(drawn, chance(theta, *fit.items.loc["q1", ["a", "b"]])[:, 0])
+    assert len(ax.collections[0].get_offsets()) > 8
+
+    theta, drawn = pt.plots.information(fit, ax=Figure().subplots()).lines[0].get_data()
+    assert_allclose(drawn, fit.information(theta).sum(axis=1))
+
+    ax = pt.plots.person_item_map(fit, ax=Figure().subplots())
+    placed = {item: text.get_position()[1] for text in ax.texts for item in text.get_text().split()}
+    assert np.abs(fit.items["b"] - fit.items.index.map(placed)).max() <= 0.125
+
+
+def test_an_unknown_item_is_named(fit):
+    with pytest.raises(OptionError, match="q99"):
+        pt.plots.item_curves(fit, items="q99")
