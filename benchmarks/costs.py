@@ -35,13 +35,17 @@ if __name__ == "__main__":
     print(f"import psychotext: {statistics.median(imports):.3f} s")
 
     plain, with_errors = (timed(fitter("W1", se=se), 9)[0] for se in (False, True))
-    print(f"W1: {plain:.3f} s; with standard errors {with_errors:.3f} s, which cost {with_errors / plain - 1:.1f} fits")
+    print(f"W1: {plain:.3f} s; se=True {with_errors:.3f} s, {with_errors / plain - 1:.1f} fits more")
 
     for workload in WORKLOADS:
         small, large = (fitter(workload, times) for times in (1, 10))
-        seconds, memory = [timed(work, 7)[0] for work in (small, large)], [*map(peak_megabytes, (small, large))]
+        seconds, memory = (
+            [timed(work, 7)[0] for work in (small, large)],
+            [*map(peak_megabytes, (small, large))],
+        )
         print(
-            f"{workload}, ten times the persons: {seconds[0]:.3f} s to {seconds[1]:.3f} s ({seconds[1] / seconds[0]:.1f}x), "
+            f"{workload}, ten times the persons: "
+            f"{seconds[0]:.3f} s to {seconds[1]:.3f} s ({seconds[1] / seconds[0]:.1f}x), "
             f"{memory[0]:.0f} MB to {memory[1]:.0f} MB allocated ({memory[1] / memory[0]:.1f}x)"
         )
 

@@ -54,13 +54,15 @@ def girth(scores, model, **settings):
 PYTHON_SETTINGS = {
     "psychotext": psychotext,
     **{
-        f"PyPI mirt, {nodes} nodes, {speed_up}, tol {tol:g}": partial(pypi_mirt, n_quadpts=nodes, accelerate=speed_up, tol=tol)
+        f"PyPI mirt, {nodes} nodes, {speed_up}, tol {tol:g}": partial(
+            pypi_mirt, n_quadpts=nodes, accelerate=speed_up, tol=tol
+        )
         for nodes, speed_up, tol in [
             (61, "none", 1e-4),
             (61, "squarem", 1e-4),
             (61, "none", 1e-2),
             (61, "squarem", 1e-2),
-            (41, "squarem", 1e-2),
+            (41, "none", 3e-2),
             (121, "squarem", 1e-2),
         ]
     },
@@ -68,13 +70,16 @@ PYTHON_SETTINGS = {
     "theta-irt, 121 nodes": partial(theta_irt, n_points=121),
     "girth, 61 nodes": partial(girth, quadrature_n=61, max_iteration=200),
 }
-R_SETTINGS = {"R mirt, defaults": "1e-4", "R mirt, TOL 0.001": "1e-3"}
+R_SETTINGS = {"R mirt, defaults": "1e-4", "R mirt, TOL 0.0007": "7e-4"}
 
 
 def run_python(name, folder, model):
     warnings.simplefilter("ignore")
     scores = np.load(folder / "scores.npy")
-    seconds, found = timed(lambda: PYTHON_SETTINGS[name](scores, model), repeats=9 if name == "psychotext" else 1)
+    seconds, found = timed(
+        lambda: PYTHON_SETTINGS[name](scores, model),
+        repeats=15 if name == "psychotext" else 3 if model == "3pl" else 1,
+    )
     print(json.dumps([seconds, *(np.ravel(values).tolist() for values in found)]))
 
 
@@ -86,7 +91,9 @@ def measure(command, limit):
         return f"warm-up and run not done after {limit} s"
     except FileNotFoundError:
         return "not installed"
-    return done.stderr.strip().splitlines()[-1] if done.returncode else json.loads(done.stdout.splitlines()[-1])
+    return (
+        done.stderr.strip().splitlines()[-1] if done.returncode else json.loads(done.stdout.splitlines()[-1])
+    )
 
 
 def compare(workload, options):
@@ -98,7 +105,9 @@ def compare(workload, options):
         np.save(Path(folder, "scores.npy"), scores)
         scores.tofile(Path(folder, "scores.bin"))
         r_script = [options.rscript, Path(__file__).with_name("mirt.R"), folder, str(n_items), model.upper()]
-        commands = {name: [sys.executable, __file__, "--run", name, folder, model] for name in PYTHON_SETTINGS}
+        commands = {
+            name: [sys.executable, __file__, "--run", name, folder, model] for name in PYTHON_SETTINGS
+        }
         commands |= {name: [*r_script, tolerance] for name, tolerance in R_SETTINGS.items()}
         for name, command in commands.items():
             if isinstance(outcome := measure(command, options.limit), str):
@@ -110,11 +119,15 @@ def compare(workload, options):
     for name, (seconds, log_likelihood) in results.items():
         ratio, gap = seconds / results["psychotext"][0], best - log_likelihood
         short = "" if gap <= NEAR_ENOUGH else "  does not get there"
-        print(f"  {name:42} {seconds:8.3f} {ratio:7.1f} {log_likelihood:16.3f} {gap:11.3f}{short}", flush=True)
+        print(
+            f"  {name:42} {seconds:8.3f} {ratio:7.1f} {log_likelihood:16.3f} {gap:11.3f}{short}", flush=True
+        )
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--rscript", default="Rscript")
     parser.add_argument("--seed", type=int, default=1)

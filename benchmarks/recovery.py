@@ -14,7 +14,10 @@ def coverage(n_persons, n_items, priors, replications=500):
     for seed in range(replications):
         scores, truth = simulate("2pl", n_persons, n_items, seed)
         items = pt.fit_irt(scores, model="2pl", priors=priors).items
-        hits.append(abs(items[["a", "b"]].to_numpy() - np.transpose(truth[:2])) <= 1.96 * items[["se_a", "se_b"]].to_numpy())
+        hits.append(
+            abs(items[["a", "b"]].to_numpy() - np.transpose(truth[:2]))
+            <= 1.96 * items[["se_a", "se_b"]].to_numpy()
+        )
     return np.mean(hits, axis=(0, 1))
 
 
@@ -36,4 +39,6 @@ if __name__ == "__main__":
             a, b = coverage(*size, priors)
             print(f"2PL {size[0]:,} x {size[1]}, priors={priors}: intervals cover a {a:.1%}, b {b:.1%}")
         (a, b, c), at_bound = small_3pl(priors)
-        print(f"3PL 500 x 30, priors={priors}: RMSE a {a:.2f}, b {b:.2f}, c {c:.3f}; at a bound {at_bound:.1%}")
+        print(
+            f"3PL 500 x 30, priors={priors}: RMSE a {a:.2f}, b {b:.2f}, c {c:.3f}; at a bound {at_bound:.1%}"
+        )

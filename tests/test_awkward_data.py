@@ -133,6 +133,13 @@ def test_blocks_that_share_nothing_and_one_person_who_joins_them(scores):
     assert not flagged(quiet_fit(split, model="2pl"), "disconnected")
 
 
+def test_an_item_that_nothing_determines_costs_the_others_no_standard_error(scores):
+    alone = pd.DataFrame({"alone": [0, 1] * 50})
+    fit = quiet_fit(pd.concat([scores, alone], ignore_index=True), model="2pl", priors=None)
+    assert flagged(fit, "no_standard_error") == ["alone"]
+    assert_frame_equal(fit.items.iloc[:20], pt.fit_irt(scores, model="2pl", priors=None).items, atol=1e-4)
+
+
 def test_too_few_answers(scores):
     assert flagged(quiet_fit(scores.assign(q5=scores["q5"].head(12))), "few_answers") == ["q5"]
 

@@ -148,3 +148,10 @@ def test_results_cannot_be_changed(test):
     assert (bank.items["b"] != 99).all()
     with pytest.raises(AttributeError):
         bank.items = table
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_lone_person_without_answers(test, method):
+    found = test[2].score({"q0": np.nan}, method=method).iloc[0]
+    assert found["flags"].startswith("no_answers")
+    assert_allclose(found["theta"], 0 if method in ("eap", "map") else np.nan)

@@ -130,6 +130,7 @@ def test_fixed_guessing_has_no_error_and_is_not_counted():
     fit = pt.fit_irt(simulate(1500, 10, guessing=0.25)[0], fixed={"c": 0.25})
     assert (fit.items["c"] == 0.25).all()
     assert fit.items["se_c"].isna().all()
+    assert "c" not in fit.priors
     assert fit.aic == pytest.approx(2 * 20 - 2 * fit.log_likelihood)
 
 

@@ -45,6 +45,7 @@ def test_ordinary_files(write, text, way):
         "q1,q2,q3\n1,0,.\n0,1,1\n1,1,0\n",
         "Matrikel,q1,q2,q3\na1,1,0,\na2,0,1,1\na3,1,1,0\n",
         "id,Sex,town,q1,q2,q3,Total\n1,0,Bern,1,0,,1\n2,1,Graz,0,1,1,2\n3,1,Linz,1,1,0,2\n",
+        "id,q1,q2,q3\n1,1.000000000000000000e+00,0.0e+00,nan\n2,0,1,1\n3,1,1,0\n",
         "ann,1,0,\nbo,0,1,1\ncy,1,1,0\n",
         "id,q1,q2,q3\nKEY,B,D,A\n1,B,C,\n2,A,D,A\n3,b,d,c\n",
     ],
@@ -64,7 +65,7 @@ def test_pattern_counts(write):
     assert pt.item_analysis(responses).items["p_value"].tolist() == [0.9, 0.6]
 
 
-@pytest.mark.parametrize("key", ["item,key\nq2,B\nq1,A\n", "Answer;Question\nA;q1\nB;q2\n", "q1,q2\nA,B\n"])
+@pytest.mark.parametrize("key", ["item,key\nq2,B\nq1,A\n", "Answer;Question\nA;q1\nB;q2\n", "Q1,Q2\nA,B\n"])
 @pytest.mark.parametrize(
     "text", ["id,q1,q2\n1,A,A\n2,C,B\n", "id,item,answer\n1,q1,A\n1,q2,A\n2,q1,C\n2,q2,B\n"]
 )
@@ -88,6 +89,7 @@ def test_an_excluded_column_is_not_read(write):
         ("person,item,score\n1,q,1\n1,q,0\n", "row 2 and row 3"),
         ("who,item,score\n1,q,1\n", "--person"),
         ('id,q1,q2\n1,"0,1\n2,1,1\n', "row 2|quote"),
+        ("id,q1,q2\n1,0,1\n2,1,0\nTotal,1,1\n", "row 4.*summary row"),
         ("id,q1,q2\n", "no responses"),
         ("", "empty"),
         (b"PK\x03\x04....", "Save it as CSV"),

@@ -140,3 +140,13 @@ def test_exclude():
     assert_array_equal(responses.to_wide(), [[1, 1], [0, NAN]])
     with pytest.raises(DataError, match="no such item"):
         responses.exclude("x")
+
+
+def test_excluding_from_a_log_keeps_answers_and_tests_in_line():
+    log = pd.DataFrame({"person": [1, 1, 1, 2, 2, 2], "item": list("xyzzyx"), "response": list("AABBAC")})
+    log["test"] = ["first"] * 3 + ["second"] * 3
+    options = {"response": "response", "test": "test", "key": {"x": "A", "y": "A", "z": "B"}}
+    after = pt.item_analysis(pt.Responses.from_long(log, **options).exclude("y"))
+    before = pt.item_analysis(pt.Responses.from_long(log[log["item"] != "y"], **options))
+    pd.testing.assert_frame_equal(after.distractors, before.distractors)
+    pd.testing.assert_frame_equal(after.by_test, before.by_test)

@@ -1,6 +1,7 @@
 """From what a cell holds to what it means: right, wrong, omitted, not reached or not presented."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
@@ -17,16 +18,19 @@ Key: TypeAlias = dict[str, frozenset[str]]
 
 MISSING_MARKS = frozenset({"", ".", "NA", "N/A", "#N/A", "<NA>", "NAN", "NULL"})
 SCORES = {"0": WRONG, "FALSE": WRONG, "1": RIGHT, "TRUE": RIGHT}
-_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:[.,]0+)?")
+_NUMBER = re.compile(r"[+-]?\d{1,15}([.,]\d+)?(E[+-]\d\d?)?")
 
 
 def label(value: object) -> str:
-    """One spelling per value, so that 1, 1.0 and " 1" match, and so do "b" and "B"."""
+    """One spelling per value, so that 1, 1.0, 1e+00 and " 1" match, and so do "b" and "B"."""
     if pd.isna(value) is True:
         return ""
     text = str(value).strip().upper()
-    number = _WHOLE_NUMBER.fullmatch(text)
-    return str(int(number[1])) if number else text
+    # A comma before three digits may part thousands, so "1,000" is not taken for 1.
+    if _NUMBER.fullmatch(text) and not re.search(r",\d{3}$", text):
+        number = float(text.replace(",", "."))
+        return str(int(number)) if number.is_integer() else text
+    return text
 
 
 def labels(codes: Codes) -> frozenset[str]:
@@ -159,12 +163,15 @@ class Coding:
         if self.key is None:
             return [labels(self.correct)] * len(items)
         key = parse_key(self.key, items)
-        if unkeyed := [item for item in items if str(item) not in key]:
+        folded = Counter(item.casefold() for item in key)
+        any_case = {item.casefold(): answers for item, answers in key.items() if folded[item.casefold()] == 1}
+        found = [key.get(str(item), any_case.get(str(item).casefold(), frozenset())) for item in items]
+        if unkeyed := [item for item, answers in zip(items, found, strict=True) if not answers]:
             raise DataError(
                 f"The key has no answer for {quoted(unkeyed)}. Add each to the key, "
                 "or leave it out with exclude= (--exclude)."
             )
-        return [key[str(item)] for item in items]
+        return found
 
 
 def distinct_labels(values: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:

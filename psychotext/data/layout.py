@@ -29,9 +29,21 @@ _NAMES = {
 }
 _NEVER_ITEMS = {*_NAMES["person"], *_NAMES["test"], *_NAMES["weights"]} | {
     *("age", "sex", "gender", "male", "female", "group", "country", "school", "class", "grade", "email"),
-    *("date", "time", "firstname", "lastname", "surname", "fullname", "comment", "comments", "notes"),
+    *(
+        "date",
+        "time",
+        "firstname",
+        "lastname",
+        "surname",
+        "fullname",
+        "comment",
+        "comments",
+        "notes",
+        "remarks",
+    ),
     *("total", "totalscore", "rawscore", "score", "sum", "percent", "mean", "pass", "passed", "theta"),
 }
+_SUMMARY_ROWS = {"total", "totals", "sum", "mean", "average"}
 
 
 def _plain(name: object) -> str:
@@ -52,6 +64,15 @@ def with_header(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         names = ["person"] * has_ids + [f"item{number + 1}" for number in range(len(first) - has_ids)]
         return rows.set_axis(names, axis=1), ["There is no header row, so items are named by position."]
     return rows.iloc[1:].set_axis(first, axis=1), []
+
+
+def check_last_row(frame: pd.DataFrame, source: Source, person: Any) -> None:
+    """A spreadsheet's closing row of totals would pass for a person who gave raw answers."""
+    if person in frame.columns and len(frame) and _plain(name := frame[person].iloc[-1]) in _SUMMARY_ROWS:
+        raise DataError(
+            f'{source.name}, {source.row(frame, -1)}: "{name}" looks like a summary row. '
+            "Delete it, or rename it if it is a person."
+        )
 
 
 def leading_id_column(frame: pd.DataFrame, item_names: Collection[str]) -> Any:

@@ -170,6 +170,7 @@ def _read_wide(
         roles["person"] = layout.leading_id_column(frame, [*known_items, *roles.values(), *as_list(exclude)])
     notes = [_understood("a table of persons by items", roles)]
 
+    layout.check_last_row(frame, source, roles["person"])
     has_key_row = roles["person"] in frame.columns and label(frame[roles["person"]].iloc[0]) in _KEY_NAMES
     if has_key_row:
         notes.append(

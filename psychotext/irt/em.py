@@ -83,11 +83,12 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
         distance = float(np.abs(cycle.whiten(np.array([cycle.image, following]) - point)).max())
         likely_last, last_distance = distance**2 < tolerance * last_distance, distance
 
-        if distance < tolerance or cycles % 4 == 2:
+        is_close = guess is not None and distance < tolerance
+        if is_close or cycles % 4 == 2:
             finer = _grid_for(problem, cycle.image, statistics)
             if finer.size > 1.1 * grid.size:
                 grid, retreat = finer, None
-            elif distance < tolerance:
+            elif is_close:
                 if not is_precise:
                     point = following
                     statistics = _expect(problem, point, grid, precise=True) if precise else statistics

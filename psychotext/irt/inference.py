@@ -118,7 +118,7 @@ def _invert(information: np.ndarray) -> np.ndarray:
     if not information.size:
         return information
     diagonal = np.diag(information)
-    scale = 1 / np.sqrt(np.maximum(np.abs(diagonal), 1e-6))
+    scale = 1 / np.sqrt(np.where(diagonal > 1e-7, diagonal, np.inf))
     scaled = information * scale * scale[:, None]
     root, failed = lapack.dpotrf(scaled, lower=True)
     if not failed:

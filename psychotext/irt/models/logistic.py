@@ -129,7 +129,9 @@ class Logistic(ItemModel):
             upper=np.tile(upper, (n_items, 1)),
             ties=ties,
             shared=SLOPE if self.common_slope and free[:, SLOPE].any() else None,
-            priors=priors,
+            priors={
+                name: prior for name, prior in priors.items() if free[:, self.reported.index(name)].any()
+            },
             estimated=free,
             given=given,
         )
