@@ -22,10 +22,10 @@ from workloads import WORKLOADS, machine, simulate, timed, yardstick
 NEAR_ENOUGH = 0.5
 
 
-def psychotext(scores, model):
+def psychotext(scores, model, **settings):
     import psychotext as pt
 
-    items = pt.fit_irt(scores, model=model, priors=None, se=False).items
+    items = pt.fit_irt(scores, model=model, priors=None, se=False, **settings).items
     return items["a"], items["b"], items["c"]
 
 
@@ -53,6 +53,7 @@ def girth(scores, model, **settings):
 
 PYTHON_SETTINGS = {
     "psychotext": psychotext,
+    "psychotext, tolerance 0.003": partial(psychotext, tolerance=3e-3),
     **{
         f"PyPI mirt, {nodes} nodes, {speed_up}, tol {tol:g}": partial(
             pypi_mirt, n_quadpts=nodes, accelerate=speed_up, tol=tol
@@ -78,7 +79,7 @@ def run_python(name, folder, model):
     scores = np.load(folder / "scores.npy")
     seconds, found = timed(
         lambda: PYTHON_SETTINGS[name](scores, model),
-        repeats=15 if name == "psychotext" else 3 if model == "3pl" else 1,
+        repeats=15 if name.startswith("psychotext") else 3 if model == "3pl" else 1,
     )
     print(json.dumps([seconds, *(np.ravel(values).tolist() for values in found)]))
 

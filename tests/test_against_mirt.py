@@ -94,3 +94,19 @@ def test_3pl_is_not_trapped_below_the_2pl_by_negative_slopes(shared):
     responses = pt.read_responses(shared / "data" / "sentiment" / "responses.csv")
     two, three = (quiet_fit(responses, model=model, priors=None, se=False) for model in ("2pl", "3pl"))
     assert three.log_likelihood > two.log_likelihood
+
+
+def test_a_weak_item_does_not_end_on_a_plateau(shared):
+    scores = pt.read_responses(shared / "data" / "sentiment" / "responses.csv").to_wide().iloc[:, :40]
+    # R mirt 1.46.1 on 121 nodes, with TOL = 1e-5.
+    assert quiet_fit(scores, priors=None, se=False).log_likelihood >= -13291.039 - 0.01
+
+
+def test_slopes_that_a_prior_hides_are_those_of_a_plain_2pl(shared):
+    responses = pt.read_responses(shared / "data" / "nli_lalor" / "responses.csv.gz")
+    plain, default = (
+        quiet_fit(responses, model="2pl", priors=priors, se=False) for priors in (None, "default")
+    )
+    is_flagged = default.items["flags"].str.contains("slope")
+    assert is_flagged[plain.items["a"] < 0.29].all()
+    assert not is_flagged[(plain.items["a"] > 0.31) & (default.items["a"] > 0.3)].any()

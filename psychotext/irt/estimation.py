@@ -25,7 +25,6 @@ from psychotext.runtime import one_blas_thread
 
 _SCREEN = MODELS["2pl"]
 _STEEPEST_SCREENED = 6.0
-_LONG_TEST = 40
 
 
 @dataclass(frozen=True)
@@ -127,10 +126,8 @@ def _screen_slopes(totals: np.ndarray, backend: Backend, patterns: Patterns) -> 
     table = _SCREEN.parameter_table(totals, np.ones(len(totals)), {}, {})
     reach = np.where(_SCREEN.scale_directions(table.start)[:, :, 1] != 0, _STEEPEST_SCREENED, np.inf)
     table = replace(table, lower=np.maximum(table.lower, -reach), upper=np.minimum(table.upper, reach))
-    # A long test measures ability so well that two cycles settle the slopes to about 0.02.
-    cycles = 2 if totals.sum() >= _LONG_TEST * patterns.weights.sum() else 30
     problem = Problem(_SCREEN, table, backend, patterns.longest)
-    solution = run_em(problem, tolerance=3e-3, max_cycles=cycles, precise=False)
+    solution = run_em(problem, tolerance=1e-2, max_cycles=40, precise=False)
     return _SCREEN.slopes(solution.values)
 
 

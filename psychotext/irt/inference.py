@@ -13,6 +13,7 @@ from psychotext.runtime import one_blas_thread
 
 # The full matrix takes 8 bytes times this squared, a few times over.
 MOST_PARAMETERS_JOINTLY = 6000
+_LEAST_SHARE_OBSERVED = 1e-4
 
 
 class Uncertainty(NamedTuple):
@@ -52,6 +53,9 @@ def observed_uncertainty(problem: Problem, solution: Solution) -> Uncertainty:
     observed = np.negative(missing, out=missing)
     places = np.arange(n_items * width).reshape(n_items, width)
     observed[places[:, :, None], places[:, None, :]] += complete
+    # What is left of a parameter's information may be no more than the error of the subtraction.
+    unseen = places[np.diag(observed)[places] < _LEAST_SHARE_OBSERVED * np.einsum("jpp->jp", complete)]
+    observed[unseen] = observed[:, unseen] = 0
     if len(spread_scores):
         observed[-1, -1] += solution.statistics.persons @ (3 * grid.points**2 - 1) / solution.latent.sd**2
         design = sparse.block_diag([design, np.ones((1, 1))], format="csr")
