@@ -85,6 +85,15 @@ def test_a_reversed_key_moves_the_others_by_less_than_half_their_errors(scores, 
     )
 
 
+@pytest.mark.parametrize("model", ["rasch", "1pl"])
+def test_a_reversed_key_does_not_shrink_a_common_slope(scores, model):
+    spoiled = scores.assign(q3=1 - scores["q3"])
+    fit, without = quiet_fit(spoiled, model=model), pt.fit_irt(scores.drop(columns="q3"), model=model)
+    assert_frame_equal(fit.items.drop("q3"), without.items, atol=1e-5)
+    assert "no effect on the other items" in message(fit, "negative_slope")
+    assert "no effect" not in message(quiet_fit(spoiled, model=model, priors=None), "negative_slope")
+
+
 def test_an_item_of_pure_noise_has_a_tiny_slope_even_under_rasch(scores):
     noisy = scores.assign(noise=np.random.default_rng(3).integers(2, size=1000))
     for model in ("rasch", "3pl"):

@@ -46,6 +46,7 @@ class Estimates:
     values: np.ndarray
     covariance: np.ndarray
     plain_slopes: np.ndarray  # from a 2PL without priors
+    contrary: np.ndarray  # placed after the fit, because a common slope cannot hold them
     counts: np.ndarray
     latent: Latent
     sd_error: float
@@ -83,6 +84,11 @@ def estimate(responses: ResponseTable, settings: Settings) -> Estimates:
             table = model.parameter_table(
                 totals, np.nan_to_num(plain_slopes, nan=1), settings.fixed, settings.priors
             )
+        contrary = _contrary(model, table, plain_slopes, responses.item_answers)
+        if contrary.any():
+            joint &= ~contrary
+            patterns = patterns_of(responses, joint)
+            items, backend = patterns.items, settings.backend(patterns)
         problem = Problem(model, table.take(items), backend, patterns.longest)
         solution = run_em(problem, tolerance=settings.tolerance, max_cycles=settings.max_cycles)
     if is_screen:
@@ -102,6 +108,7 @@ def estimate(responses: ResponseTable, settings: Settings) -> Estimates:
         values=values,
         covariance=covariance,
         plain_slopes=plain_slopes,
+        contrary=contrary,
         counts=counts,
         latent=solution.latent,
         sd_error=sd_error,
@@ -129,6 +136,23 @@ def _screen_slopes(totals: np.ndarray, backend: Backend, patterns: Patterns) -> 
     problem = Problem(_SCREEN, table, backend, patterns.longest)
     solution = run_em(problem, tolerance=1e-2, max_cycles=40, precise=False)
     return _SCREEN.slopes(solution.values)
+
+
+def _contrary(
+    model: ItemModel, table: ParameterTable, plain_slopes: np.ndarray, answers: np.ndarray
+) -> np.ndarray:
+    """Clearly reversed items on which a common slope would be forced, shrinking the whole scale.
+
+    Plain maximum likelihood keeps them in, as any other tool would.
+    """
+    has_common_slope = table.shared is not None or model.estimates_spread
+    # A slope near zero has a standard error of about 2.5 / sqrt(n).
+    contrary = plain_slopes < -np.maximum(0.3, 8 / np.sqrt(np.maximum(answers, 1)))
+    contrary &= (
+        (model.slopes(table.start) > 0) & table.free.any(axis=1) & model.exists_without_variance(table)
+    )
+    others_remain = np.isfinite(plain_slopes).sum() - contrary.sum() >= 2
+    return contrary & bool(has_common_slope and table.priors and others_remain)
 
 
 def _place(

@@ -63,6 +63,8 @@ def _slope_findings(model: ItemModel, responses: ResponseTable, estimates: Estim
             message += f" in a 2PL without priors, though this fit gives it {shown:.2f}"
         if slope < 0:
             advice = "Abler persons do worse on it: check its key, or exclude it and fit again."
+            if estimates.contrary[position]:
+                advice += " It was placed after the fit, so it has no effect on the other items."
             yield Finding("negative_slope", item, f"{message}. {advice}")
         else:
             advice = "Among these persons it hardly tells abler from weaker, so its b means little."
