@@ -66,7 +66,8 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
     retreat = None  # the plain EM step, while an extrapolated one is on trial
     best, last_distance, likely_last = -math.inf, 0.0, False
 
-    for cycles in progress(range(1, max_cycles + 1), "Fitting"):
+    # An iterator has no length: a bar that counted up to max_cycles would promise the wrong time.
+    for cycles in progress(iter(range(1, max_cycles + 1)), "EM cycles"):
         is_precise = precise and (likely_last or epsilon < 1e-12)
         statistics = _expect(problem, point, grid, precise=is_precise)
         height = statistics.log_likelihood + prior_terms(model, table, _split(problem, point)[0]).value.sum()
