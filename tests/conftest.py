@@ -20,9 +20,9 @@ def shared():
 
 @pytest.fixture
 def write(tmp_path):
-    def write(text, name="answers.csv", encoding="utf-8"):
+    def write(text, name="answers.csv"):
         path = tmp_path / name
-        path.write_bytes(text if isinstance(text, bytes) else text.encode(encoding))
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
         return path
 
     return write

@@ -60,11 +60,12 @@ def parse_key(key: Any, items: pd.Index) -> Key:
 
 
 class Decoded(NamedTuple):
-    """Cell codes and, for raw answers, each cell's position in ``options``."""
+    """Cell codes and, for raw answers, each cell's position in ``options`` and each item's key."""
 
     codes: np.ndarray
     answers: np.ndarray | None = None
     options: tuple[str, ...] = ()
+    key: tuple[frozenset[str], ...] | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -129,7 +130,7 @@ class Coding:
     def _score_answers(
         self, positions: np.ndarray, options: tuple[str, ...], item_of_cell: np.ndarray, items: pd.Index
     ) -> Decoded:
-        key = self.key_for(items)
+        key = self._key_for(items)
         special = self.special_codes()
         accepted = frozenset().union(*key)
         if clash := sorted(accepted & special.keys()):
@@ -156,9 +157,9 @@ class Coding:
                 f"Right for no item, so scored wrong: {quoted(never_right)}. "
                 "If one of them marks a skipped answer, pass it as omitted= (--omitted)."
             )
-        return Decoded(codes, positions, options, tuple(notes))
+        return Decoded(codes, positions, options, tuple(key), tuple(notes))
 
-    def key_for(self, items: pd.Index) -> list[frozenset[str]]:
+    def _key_for(self, items: pd.Index) -> list[frozenset[str]]:
         """The accepted answers of each item."""
         if self.key is None:
             return [labels(self.correct)] * len(items)

@@ -27,21 +27,12 @@ _NAMES = {
     "test": _with_ids("test form booklet exam"),
     "weights": ["weight", "weights", "freq", "frequency", "count"],
 }
-_NEVER_ITEMS = {*_NAMES["person"], *_NAMES["test"], *_NAMES["weights"]} | {
-    *("age", "sex", "gender", "male", "female", "group", "country", "school", "class", "grade", "email"),
-    *(
-        "date",
-        "time",
-        "firstname",
-        "lastname",
-        "surname",
-        "fullname",
-        "comment",
-        "comments",
-        "notes",
-        "remarks",
-    ),
-    *("total", "totalscore", "rawscore", "score", "sum", "percent", "mean", "pass", "passed", "theta"),
+_COVARIATES = "age sex gender male female group country school class grade date time"
+_FREE_TEXT = "email firstname lastname surname fullname comment comments notes remarks"
+_RESULTS = "total totalscore rawscore score sum percent mean pass passed theta"
+_NEVER_ITEMS = {
+    *(name for role in ("person", "test", "weights") for name in _NAMES[role]),
+    *f"{_COVARIATES} {_FREE_TEXT} {_RESULTS}".split(),
 }
 _SUMMARY_ROWS = {"total", "totals", "sum", "mean", "average"}
 

@@ -94,7 +94,7 @@ def long_table(
         treatment=treatment,
         answers=matrix(decoded.answers),
         options=decoded.options,
-        key=tuple(coding.key_for(items)) if coding.is_raw else None,
+        key=decoded.key,
         cell_tests=matrix(None if cell_tests is None else cell_tests.astype(np.int32)),
         tests=tests,
         reading_notes=tuple(notes),

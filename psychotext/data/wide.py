@@ -79,7 +79,7 @@ def wide_table(
         treatment=treatment,
         answers=decoded.answers,
         options=decoded.options,
-        key=tuple(coding.key_for(items)) if coding.is_raw else None,
+        key=decoded.key,
         cell_tests=None if person_tests is None else np.broadcast_to(person_tests[:, None], codes.shape),
         tests=tests,
         reading_notes=decoded.notes,

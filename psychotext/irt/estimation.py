@@ -80,7 +80,7 @@ def estimate(responses: ResponseTable, settings: Settings) -> Estimates:
         backend = settings.backend(patterns)
         is_screen = model is _SCREEN and not settings.priors and not settings.fixed
         if not is_screen and len(items) > 2:
-            plain_slopes[items] = _screen_slopes(totals[items], backend, patterns)
+            plain_slopes[items] = _screen_slopes(totals[items], backend, patterns.longest)
             table = model.parameter_table(
                 totals, np.nan_to_num(plain_slopes, nan=1), settings.fixed, settings.priors
             )
@@ -128,12 +128,12 @@ def estimate(responses: ResponseTable, settings: Settings) -> Estimates:
     return estimates
 
 
-def _screen_slopes(totals: np.ndarray, backend: Backend, patterns: Patterns) -> np.ndarray:
+def _screen_slopes(totals: np.ndarray, backend: Backend, longest: int) -> np.ndarray:
     """Rough 2PL slopes without priors: they show what a prior or a common slope would hide."""
     table = _SCREEN.parameter_table(totals, np.ones(len(totals)), {}, {})
     reach = np.where(_SCREEN.scale_directions(table.start)[:, :, 1] != 0, _STEEPEST_SCREENED, np.inf)
     table = replace(table, lower=np.maximum(table.lower, -reach), upper=np.minimum(table.upper, reach))
-    problem = Problem(_SCREEN, table, backend, patterns.longest)
+    problem = Problem(_SCREEN, table, backend, longest)
     solution = run_em(problem, tolerance=1e-2, max_cycles=40, precise=False)
     return _SCREEN.slopes(solution.values)
 
