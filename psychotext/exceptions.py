@@ -21,6 +21,14 @@ class StorageError(PsychotextError, ValueError):
     """A saved file is damaged or too new, or an output cannot be written."""
 
 
+class DownloadError(PsychotextError, OSError):
+    """A pretrained model is neither on disk nor within reach."""
+
+
+class MissingExtraError(PsychotextError, ImportError):
+    """A library that comes with one of the extras is not installed."""
+
+
 class PsychotextWarning(UserWarning):
     """Base of every psychotext warning."""
 

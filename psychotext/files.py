@@ -18,19 +18,19 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
-def write_files(contents: Mapping[Path, str | None]) -> None:
+def write_files(contents: Mapping[Path, str | bytes | None]) -> None:
     """Write every file beside its place first, and only then move them in. None removes a stale file."""
     drafts: dict[Path, Path] = {}
     try:
-        for path, text in contents.items():
-            if text is None:
+        for path, content in contents.items():
+            if content is None:
                 continue
             if path.is_dir():
                 raise StorageError(f"Cannot write {path}: it is a folder. Name a file.")
             path.parent.mkdir(parents=True, exist_ok=True)
             drafts[path] = path.with_name(f".{uuid.uuid4().hex}.part")
-            with drafts[path].open("w", encoding="utf-8", newline="") as file:
-                file.write(text)
+            with drafts[path].open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())
         for path in contents:
@@ -70,7 +70,7 @@ def _inert(value: Any) -> Any:
 def _plain(content: Any) -> Any:
     if isinstance(content, Mapping):
         return {key: _plain(value) for key, value in content.items()}
-    if isinstance(content, list):
+    if isinstance(content, list | tuple):
         return [_plain(value) for value in content]
     if isinstance(content, np.generic):
         content = content.item()

@@ -1,4 +1,4 @@
-"""Threads and progress bars for long work."""
+"""Threads, progress bars, random numbers and optional libraries."""
 
 import os
 import sys
@@ -8,19 +8,45 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from psychotext.exceptions import MissingExtraError
+
+_OWN_STREAMS = 2017
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
 
+def on_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
 def progress(steps: Iterable[Job], label: str, *, total: int | None = None) -> Iterable[Job]:
     """Show a bar once the work has lasted a second, and only on a terminal."""
-    if sys.stderr is None or not sys.stderr.isatty():
+    if not on_terminal():
         return steps
     from tqdm import tqdm
 
     return tqdm(steps, desc=label, total=total, delay=1, leave=False)
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the import of a library that only an extra installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f'This needs {error.name}, which comes with the "{extra}" extra. '
+            f'In the psychotext folder, run: pip install ".[{extra}]"'
+        ) from error
+
+
+def random_stream(seed: int, *keys: int) -> np.random.Generator:
+    """Independent of ``default_rng(seed)``, with which a user may have simulated the very same data."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(_OWN_STREAMS, *keys)))
 
 
 def row_blocks(n_rows: int, size: int) -> list[slice]:

@@ -10,7 +10,9 @@ import click
 from psychotext import __version__
 from psychotext.cli.calibrate import calibrate
 from psychotext.cli.demo import demo
+from psychotext.cli.probe import probe
 from psychotext.cli.score import score
+from psychotext.cli.text import text
 from psychotext.exceptions import PsychotextError, PsychotextWarning
 
 
@@ -34,12 +36,12 @@ class _PlainErrors(click.Group):
 
 @click.group(
     cls=_PlainErrors,
-    commands=[calibrate, demo, score],
+    commands=[calibrate, demo, probe, score, text],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)
 def main() -> None:
-    """How hard is this question? Classical statistics and IRT from test responses.
+    """How hard is this question? From responses, from its text, and for neural networks.
 
     \b
     Example:

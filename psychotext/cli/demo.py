@@ -1,12 +1,14 @@
 """``psychotext demo``."""
 
 import shlex
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 from psychotext.cli.calibrate import calibrate
 from psychotext.cli.options import FOLDER
+from psychotext.cli.probe import run
 
 
 @click.command()
@@ -15,7 +17,9 @@ from psychotext.cli.options import FOLDER
 )
 @click.pass_context
 def demo(context: click.Context, out: Path) -> None:
-    """Calibrate a simulated multiple-choice exam that has one wrong key.
+    """Calibrate a simulated exam that has one wrong key, then probe three small networks.
+
+    Nothing is downloaded. The probe needs the torch extra, and is skipped without it.
 
     \b
     Example:
@@ -27,7 +31,37 @@ def demo(context: click.Context, out: Path) -> None:
     answers, key = simulated_exam()
     answers_path, key_path = out / "simulated_exam.csv", out / "simulated_key.csv"
     write_files({answers_path: csv_text(answers), key_path: csv_text(key.to_frame())})
-    arguments = [str(answers_path), "--key", str(key_path), "--omitted", "X", "--out", str(out)]
-    click.echo(f"Wrote a simulated exam. Now running:\n  psychotext calibrate {shlex.join(arguments)}\n")
-    with calibrate.make_context("calibrate", arguments, parent=context) as inner:
-        calibrate.invoke(inner)
+    click.echo("Wrote a simulated exam.")
+    _run(context, "calibrate", calibrate, answers_path, "--key", key_path, "--omitted", "X", "--out", out)
+    if find_spec("torch") is None:
+        click.echo(
+            '\nThe probe is skipped: it needs torch. In the psychotext folder, run: pip install ".[torch]"'
+        )
+        return
+
+    folder = _write_task(out / "simulated_task")
+    click.echo("\nWrote a simulated task: reviews to classify, and simulated people's answers.")
+    small = ["--sizes", "30,120,480,1920", "--seeds", "2", "--dimension", "16", "--max-epochs", "6"]
+    _run(context, "probe run", run, folder, *small, "--vectors", "random", "--out", out / "probe")
+
+
+def _write_task(folder: Path) -> Path:
+    from psychotext.files import csv_text, write_files
+    from psychotext.probe.simulate import simulate_task
+
+    task = simulate_task()
+    assert task.responses is not None
+    tables = {
+        "items": task.items.set_index("item"),
+        "train": task.train.set_index("text"),
+        "responses": task.responses.to_wide(),
+    }
+    write_files({folder / f"{name}.csv": csv_text(table) for name, table in tables.items()})
+    return folder
+
+
+def _run(context: click.Context, name: str, command: click.Command, *given: object) -> None:
+    arguments = list(map(str, given))
+    click.echo(f"Now running:\n  psychotext {name} {shlex.join(arguments)}\n")
+    with command.make_context(name, arguments, parent=context) as inner:
+        command.invoke(inner)

@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +20,19 @@ method_option = click.option(
     default="eap",
     show_default=True,
     help="How abilities are estimated.",
+)
+device_option = click.option("--device", help="cpu, cuda, cuda:N or mps.  [default: the best there is]")
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    show_default=True,
+    help="For results that can be repeated.",
+)
+vectors_option = click.option(
+    "--vectors",
+    metavar="SOURCE",
+    help="Word vectors: a file, a model's name, or random.  [default: a small download]",
 )
 
 
@@ -78,3 +93,11 @@ def refuse_to_overwrite(outputs: list[Path], inputs: list[Path | None]) -> None:
             raise click.ClickException(
                 f"{output} is an input, and would be overwritten. Choose another --out."
             )
+
+
+@contextmanager
+def resumable(out: Path) -> Iterator[Path]:
+    """A folder for checkpoints, which goes once the results are written."""
+    folder = out / ".psychotext-checkpoints"
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)

@@ -8,8 +8,8 @@ from psychotext import __version__
 from psychotext.ctt.analysis import item_analysis
 from psychotext.files import csv_text, json_text, write_files
 from psychotext.irt.results import IRTFit
-from psychotext.report import report_html
-from psychotext.storage import bank_text
+from psychotext.report.calibration import report_html
+from psychotext.storage.bank import bank_text
 
 NAMES = (
     *("items.csv", "persons.csv", "fit.json", "bank.json", "report.html"),

@@ -27,10 +27,10 @@ def score(bank: Path, file: Path, out: Path, method: str, **reading: Any) -> Non
     """
     from psychotext.files import csv_text, write_files
     from psychotext.findings import counted
-    from psychotext.storage import load
+    from psychotext.storage import load_bank
 
     refuse_to_overwrite([out], [bank, file, reading["key"]])
-    item_bank = load(bank)
+    item_bank = load_bank(bank)
     # A column that the bank knows is an item, whatever it is called.
     known = [name for name in item_bank.items.index.astype(str) if name not in reading.values()]
     scores = item_bank.score(read(file, {**reading, "include": (*reading["include"], *known)}), method=method)

@@ -22,7 +22,7 @@ _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")
 
 def read_rows(path: Path) -> pd.DataFrame:
     """Every row from the header on, as stripped text. Titles and empty rows are left out."""
-    text = _decode(path, _read_bytes(path))
+    text = read_text(path)
     if not text.strip():
         raise DataError(f"{path} is empty. It needs a header and at least one row.")
     try:
@@ -52,6 +52,11 @@ def read_rows(path: Path) -> pd.DataFrame:
     kept = np.flatnonzero(filled.any(axis=1))
     cells = stripped[positions[kept][:, filled.any(axis=0)]]
     return pd.DataFrame(cells, index=kept + n_skipped + 1, dtype=object)
+
+
+def read_text(path: Path) -> str:
+    """The text of a file in any common encoding, gzipped or not."""
+    return _decode(path, _read_bytes(path))
 
 
 def _read_bytes(path: Path) -> bytes:

@@ -1,13 +1,12 @@
 """Tell a file's columns apart: ids, weights, items, and what is none of these."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
 
 from psychotext.data.coding import MISSING_MARKS, SCORES, Coding, label
-from psychotext.data.source import Source
+from psychotext.data.source import Source, plain_name
 from psychotext.exceptions import DataError
 from psychotext.findings import quoted
 
@@ -37,13 +36,9 @@ _NEVER_ITEMS = {
 _SUMMARY_ROWS = {"total", "totals", "sum", "mean", "average"}
 
 
-def _plain(name: object) -> str:
-    return re.sub(r"[\s_.:\-]", "", str(name).lower())
-
-
 def find_column(frame: pd.DataFrame, role: str, taken: Collection[Any] = ()) -> Any:
     """The column whose name says that it plays ``role``, or None."""
-    by_plain_name = {_plain(name): name for name in reversed(frame.columns) if name not in taken}
+    by_plain_name = {plain_name(name): name for name in reversed(frame.columns) if name not in taken}
     return next((by_plain_name[name] for name in _NAMES[role] if name in by_plain_name), None)
 
 
@@ -59,7 +54,7 @@ def with_header(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
 def check_last_row(frame: pd.DataFrame, source: Source, person: Any) -> None:
     """A spreadsheet's closing row of totals would pass for a person who gave raw answers."""
-    if person in frame.columns and len(frame) and _plain(name := frame[person].iloc[-1]) in _SUMMARY_ROWS:
+    if person in frame.columns and len(frame) and plain_name(name := frame[person].iloc[-1]) in _SUMMARY_ROWS:
         raise DataError(
             f'{source.name}, {source.row(frame, -1)}: "{name}" looks like a summary row. '
             "Delete it, or rename it if it is a person."
@@ -80,7 +75,7 @@ def leading_id_column(frame: pd.DataFrame, item_names: Collection[str]) -> Any:
 def non_item_columns(frame: pd.DataFrame, source: Source, coding: Coding, kept: Collection[Any]) -> list[Any]:
     """Columns named like a covariate or a total, and text columns among scores."""
     candidates = [name for name in frame.columns if name not in kept]
-    named = [name for name in candidates if _plain(name) in _NEVER_ITEMS]
+    named = [name for name in candidates if plain_name(name) in _NEVER_ITEMS]
     if coding.is_raw:
         return named
     known = MISSING_MARKS | coding.special_codes().keys()

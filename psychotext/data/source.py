@@ -1,6 +1,9 @@
 """Where a table came from, for error messages."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,12 +12,22 @@ from psychotext.exceptions import DataError
 from psychotext.findings import quoted
 
 
+def plain_name(name: object) -> str:
+    """A column's name without case, spaces or punctuation."""
+    return re.sub(r"[\s_.:\-]", "", str(name).lower())
+
+
 @dataclass(frozen=True)
 class Source:
     """A table's name. A file's table is indexed by line number."""
 
     name: str = "The table"
     is_file: bool = False
+
+    @classmethod
+    def of(cls, table: pd.DataFrame | pd.Series, name: str) -> "Source":
+        """The file that a table was read from, or else ``name``."""
+        return cls(table.attrs.get("file", name), is_file="file" in table.attrs)
 
     def row(self, frame: pd.DataFrame, position: int) -> str:
         label = frame.index[position]
@@ -46,9 +59,44 @@ class Source:
             )
         return positions, distinct
 
+    def named(self, frame: pd.DataFrame, names: Sequence[str]) -> Any:
+        """The column that has the first of ``names``, whatever its case and punctuation, or None."""
+        columns = {plain_name(column): column for column in reversed(frame.columns)}
+        return next((columns[plain] for name in names if (plain := plain_name(name)) in columns), None)
+
+    def required(self, frame: pd.DataFrame, names: Sequence[str]) -> Any:
+        if (column := self.named(frame, names)) is None:
+            raise DataError(
+                f'{self.name} has no column "{names[0]}". Its columns are {quoted(frame.columns, most=12)}; '
+                "rename the right one."
+            )
+        return column
+
+    def numbers(self, frame: pd.DataFrame, name: object, *, may_be_blank: bool = False) -> np.ndarray:
+        """A column of finite numbers, with a decimal point or, in text, a decimal comma."""
+        column = frame[name]
+        is_blank = column.isna().to_numpy()
+        if not pd.api.types.is_numeric_dtype(column):
+            text = column.astype(str).str.strip()
+            is_blank = is_blank | text.str.upper().isin(["", "NA", "N/A", "NAN", "."]).to_numpy()
+            # "1,000" is a thousand to some and one to others, so it stays unreadable.
+            column = text.str.replace(r"^(?![+-]?[1-9]\d{0,2},\d{3}$)([+-]?\d+),(\d+)$", r"\1.\2", regex=True)
+        values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+        self.refuse(frame, name, ~np.isfinite(values) & ~(is_blank & may_be_blank), "a plain number")
+        return values
+
+    def refuse(self, frame: pd.DataFrame, name: object, is_bad: np.ndarray, wanted: str) -> None:
+        """An error for the first bad cell of a column, if there is one."""
+        if is_bad.any():
+            row = int(is_bad.argmax())
+            raise DataError(
+                f'{self.cell(frame, row, name)}: "{frame[name].iloc[row]}" is not {wanted}. '
+                "Correct it or delete the row."
+            )
+
     def check_columns(self, frame: pd.DataFrame) -> None:
         if frame.empty:
-            raise DataError(f"{self.name} holds no responses. It needs a header and at least one row.")
+            raise DataError(f"{self.name} holds no data. It needs a header and at least one row.")
         names = frame.columns.astype(str)
         if names.has_duplicates:
             raise DataError(

@@ -218,7 +218,7 @@ class ItemBank:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the bank as versioned JSON, which `psychotext.load` reads."""
-        from psychotext.storage import save_bank
+        from psychotext.storage.bank import save_bank
 
         save_bank(self, path)
 

@@ -18,6 +18,7 @@ from psychotext.runtime import progress
 
 SMALLEST_SD, LARGEST_SD = 1e-3, 20.0
 _SCORING_ROUNDS = 3
+_STEEP = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
     """Climb until the next step would change no item's curve by more than ``tolerance``.
 
     With ``precise``, the statistics returned are those of a double-precision E-step at the estimates;
-    without, they are a cycle old.
+    without, they are not to be used.
     """
     model, table, epsilon = problem.model, problem.table, problem.backend.epsilon
     tolerance = max(tolerance, 800 * epsilon)  # below this, rounding steers the extrapolation
@@ -87,16 +88,16 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
         is_close = guess is not None and distance < tolerance
         if is_close or cycles % 4 == 2:
             finer = _grid_for(problem, cycle.image, statistics)
-            if finer.size > 1.1 * grid.size:
+            if finer.size > 1.1 * grid.size or finer.knots.size > 1.1 * grid.knots.size:
                 grid, retreat = finer, None
             elif is_close:
-                if not is_precise:
-                    point = following
+                if not is_precise or grid.n_knots:
+                    point, grid = following, Grid(grid.size)
                     statistics = _expect(problem, point, grid, precise=True) if precise else statistics
                 return Solution(*_split(problem, point), grid, statistics, converged=True, cycles=cycles)
         point = following
 
-    point = point if retreat is None else retreat
+    point, grid = point if retreat is None else retreat, Grid(grid.size)
     statistics = _expect(problem, point, grid, precise=True) if precise else statistics
     return Solution(*_split(problem, point), grid, statistics, converged=False, cycles=max_cycles)
 
@@ -112,14 +113,14 @@ def _project(problem: Problem, point: np.ndarray) -> np.ndarray:
 
 def _expect(problem: Problem, point: np.ndarray, grid: Grid, *, precise: bool) -> Statistics:
     values, latent = _split(problem, point)
-    table = probability_table(problem.model, values, latent.nodes(grid))
-    return problem.backend.expect(table, grid.log_weights, precise=precise)
+    table = probability_table(problem.model, values, latent.nodes(grid.knots))
+    return problem.backend.expect(table, grid.log_weights, precise=precise, basis=grid.basis)
 
 
 def _update(problem: Problem, point: np.ndarray, grid: Grid, statistics: Statistics) -> _Cycle:
     model, table = problem.model, problem.table
     values, latent = _split(problem, point)
-    objective = Objective.on_occupied_nodes(model, table, latent.nodes(grid), statistics.counts)
+    objective = Objective.on_occupied_nodes(model, table, latent.nodes(grid.knots), statistics.counts)
     likelihood = objective.likelihood_terms(values)
     terms = likelihood.plus(objective.prior_terms(values))
     n_persons = statistics.persons.sum()
@@ -143,4 +144,8 @@ def _grid_for(problem: Problem, point: np.ndarray, statistics: Statistics | None
     information = by_chunks(lambda items: model.information(values[items], theta), len(values), len(theta))
     answers = None if statistics is None else statistics.counts.sum(axis=(1, 2))
     peak = problem.longest * np.average(information, axis=0, weights=answers).max()
-    return Grid.resolving(needed_spacing(peak, np.abs(model.slopes(values)).max(), latent.sd))
+    steepest, table = np.abs(model.slopes(values)).max(), problem.table
+    # Knots must also suit the slopes of the next few cycles, which only a prior or a bound holds back.
+    reachable = np.abs(model.slopes(np.where(table.free, table.upper, values))).max()
+    foreseen = min(reachable, max(steepest, _STEEP)) if table.priors else reachable
+    return Grid.resolving(needed_spacing(peak, steepest, latent.sd)).with_knots(foreseen * latent.sd)

@@ -61,11 +61,11 @@ class Indicators:
         gains = (by_category[1:] - by_category[0]).reshape(self.n_columns - 1, -1)
         return np.vstack([gains, by_category[0].sum(axis=0)])
 
-    def unflatten(self, counts: np.ndarray) -> np.ndarray:
-        """Counts by indicator column as a table."""
+    def unflatten(self, counts: np.ndarray, *, least: float = 0) -> np.ndarray:
+        """Counts by indicator column as a table. Rounding cannot take one below ``least``."""
         if self.complete:
             higher = counts[:-1].reshape(self.n_categories - 1, self.n_items, -1)
-            counts = np.concatenate([np.maximum(counts[-1] - higher.sum(axis=0), 0)[None], higher])
+            counts = np.concatenate([np.maximum(counts[-1] - higher.sum(axis=0), least)[None], higher])
         return np.ascontiguousarray(counts.reshape(self.n_categories, self.n_items, -1).transpose(1, 0, 2))
 
     def _dense_blocks(self, scores: np.ndarray) -> list[Block]:

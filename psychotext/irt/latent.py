@@ -8,6 +8,7 @@ import numpy as np
 
 _MOST_NODES = 1601
 _WIDEST_SPACING = 1 / 3
+_LOGITS_PER_KNOT = 0.7
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,15 @@ class Latent:
 
 @dataclass(frozen=True)
 class Grid:
-    """Equally spaced standard scores with normal weights."""
+    """Equally spaced standard scores with normal weights.
+
+    On a very long test posteriors are far narrower than any bend of an item's curve. Curves are then
+    needed only at ``n_knots`` points, from which a person's log-likelihood is interpolated.
+    """
 
     size: int
     reach: float = 6.0
+    n_knots: int | None = None
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -36,6 +42,27 @@ class Grid:
     def log_weights(self) -> np.ndarray:
         log_density = -(self.points**2) / 2
         return log_density - math.log(np.exp(log_density).sum())
+
+    @cached_property
+    def knots(self) -> "Grid":
+        return self if self.n_knots is None else Grid(self.n_knots, self.reach)
+
+    @cached_property
+    def basis(self) -> np.ndarray | None:
+        """Nodes x knots: Lagrange's weights on each node's six nearest knots."""
+        if self.n_knots is None:
+            return None
+        position = np.linspace(0, self.n_knots - 1, self.size)
+        first = np.clip(position.astype(int) - 2, 0, self.n_knots - 6)
+        powers = np.vander(position - first, 6) @ np.linalg.inv(np.vander(np.arange(6), 6))
+        basis = np.zeros((self.size, self.n_knots))
+        np.put_along_axis(basis, first[:, None] + np.arange(6), powers, axis=1)
+        return basis
+
+    def with_knots(self, steepest: float) -> "Grid":
+        """For curves of up to this slope in standard scores, if that saves half the work."""
+        n_knots = math.ceil(2 * self.reach * max(steepest, 2) / _LOGITS_PER_KNOT) + 1
+        return Grid(self.size, self.reach, n_knots if 2 * n_knots <= self.size else None)
 
     @classmethod
     def resolving(cls, spacing: float, reach: float = 6.0) -> "Grid":

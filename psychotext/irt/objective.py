@@ -68,7 +68,7 @@ class Objective:
         cls, model: ItemModel, table: ParameterTable, theta: np.ndarray, counts: np.ndarray
     ) -> "Objective":
         """Leaves out nodes where nobody is: on a very long test, most of them."""
-        occupancy = counts.sum(axis=(0, 1))
+        occupancy = np.abs(counts.sum(axis=(0, 1)))
         occupied = occupancy > 1e-14 * occupancy.max()
         if occupied.all():
             return cls(model, table, theta, counts)

@@ -126,7 +126,7 @@ class IRTFit(ItemBank):
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write the self-contained HTML report."""
-        from psychotext.report import write_report
+        from psychotext.report.calibration import write_report
 
         write_report(self, path)
 

@@ -1,20 +1,19 @@
 """Fill the report's template."""
 
-import math
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from psychotext import __version__, plots
+from psychotext import plots
 from psychotext.ctt.analysis import ItemAnalysis, item_analysis
 from psychotext.files import write_files
-from psychotext.findings import TITLES, counted, grouped
+from psychotext.findings import TITLES, grouped
 from psychotext.irt.results import IRTFit
 from psychotext.plots.irt import ability_range
 from psychotext.report.figures import image_uri, small_curves
+from psychotext.report.page import render
 
 MOST_CURVES = 600
 MOST_FORMS = 100
@@ -27,24 +26,14 @@ def write_report(fit: IRTFit, path: str | PathLike[str]) -> None:
 
 
 def report_html(fit: IRTFit, classical: ItemAnalysis, scores: pd.DataFrame, *, title: str) -> str:
-    """One page that needs no other file and no network."""
-    environment = Environment(
-        loader=PackageLoader("psychotext.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"number": _number, "counted": counted}
-
     items = classical.items.drop(columns=["n", "flags"]).join(fit.items)
     items["flags"] = [[TITLES[flag] for flag in flags.split(";") if flag] for flags in items["flags"]]
     calibrated = items[items["b"].notna()]
     flagged = calibrated[calibrated["flags"].map(bool)]
     drawn = list((calibrated if len(calibrated) <= MOST_CURVES else flagged).index[:MOST_CURVES])
-    return environment.get_template("calibration.html").render(
+    return render(
+        "calibration.html",
         title=title,
-        version=__version__,
         fit=fit,
         facts=fit._facts(),
         review=grouped(fit.review),
@@ -76,7 +65,3 @@ def _options(classical: ItemAnalysis, items: list[Any]) -> dict[Any, list[dict[s
     rank = options.groupby("item", sort=False)["n"].rank(method="first", ascending=False)
     shown = options[(rank <= MOST_OPTIONS) | options["is_key"]]
     return {item: own.to_dict("records") for item, own in shown.groupby("item", sort=False)}
-
-
-def _number(value: float, decimals: int = 2) -> str:
-    return f"{value:z,.{decimals}f}" if math.isfinite(value) else "\N{EN DASH}"

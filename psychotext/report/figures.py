@@ -1,8 +1,6 @@
 """Figures as text that can sit inside the page."""
 
 import base64
-import io
-import warnings
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
@@ -12,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from psychotext.irt.results import IRTFit
+from psychotext.plots.export import blank_figure, figure_bytes
 from psychotext.plots.irt import ability_range, shown_proportions
 
 
@@ -24,17 +23,14 @@ class Curve(NamedTuple):
 
 
 def image_uri(draw: Callable[[Axes], object], height: float) -> str:
-    with (
-        rc_context({"svg.fonttype": "none", "svg.hashsalt": "psychotext", "font.size": 10}),
-        warnings.catch_warnings(),
-    ):
-        # The browser sets the text, with its own fonts.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(6.4, height), layout="constrained")
+    with rc_context({"font.size": 10}):
+        figure = blank_figure(6.4, height)
         draw(figure.subplots())
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode("ascii")
+        return figure_uri(figure)
+
+
+def figure_uri(figure: Figure) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(figure_bytes(figure, "svg")).decode("ascii")
 
 
 def small_curves(fit: IRTFit, items: list[Hashable]) -> list[Curve]:

@@ -20,9 +20,17 @@ class Backend(Protocol):
     epsilon: float
 
     def expect(
-        self, log_probabilities: np.ndarray, log_weights: np.ndarray, *, precise: bool = False
+        self,
+        log_probabilities: np.ndarray,
+        log_weights: np.ndarray,
+        *,
+        precise: bool = False,
+        basis: np.ndarray | None = None,
     ) -> Statistics:
-        """One E-step."""
+        """One E-step.
+
+        With ``basis`` (nodes x knots), the table and the counts are by knot, and a count may be negative.
+        """
 
     def missing_information(
         self,

@@ -36,8 +36,15 @@ class NumpyBackend:
         )
 
     def expect(
-        self, log_probabilities: np.ndarray, log_weights: np.ndarray, *, precise: bool = False
+        self,
+        log_probabilities: np.ndarray,
+        log_weights: np.ndarray,
+        *,
+        precise: bool = False,
+        basis: np.ndarray | None = None,
     ) -> Statistics:
+        if basis is not None:
+            return self._expect_between_knots(log_probabilities, log_weights, basis)
         dtype = np.float64 if precise else self._dtype
         indicators = self._indicators
         flat = indicators.flatten(log_probabilities)
@@ -75,6 +82,31 @@ class NumpyBackend:
             persons[nodes] += its_persons
             log_likelihood += its_likelihood
         return Statistics(indicators.unflatten(counts), persons, log_likelihood)
+
+    def _expect_between_knots(
+        self, log_probabilities: np.ndarray, log_weights: np.ndarray, basis: np.ndarray
+    ) -> Statistics:
+        indicators = self._indicators
+        flat = indicators.flatten(log_probabilities)
+
+        def expect_block(block: Block) -> tuple[np.ndarray, np.ndarray, float]:
+            marks, weights = block.cast(np.float64), self._patterns.weights[block.rows]
+            posterior = basis @ block.sum_by_person(marks, flat) + log_weights[:, None]
+            peak, mass = exponentiate(posterior)
+            posterior *= weights / mass
+            return (
+                marks.T @ (posterior.T @ basis),
+                posterior.sum(axis=1),
+                float(weights @ (np.log(mass) + peak)),
+            )
+
+        counts, persons, log_likelihood = np.zeros(flat.shape), np.zeros(len(log_weights)), 0.0
+        sums = map_blocks(expect_block, indicators.blocks)
+        for block, (its_counts, its_persons, its_likelihood) in zip(indicators.blocks, sums, strict=True):
+            counts[block.columns] += its_counts
+            persons += its_persons
+            log_likelihood += its_likelihood
+        return Statistics(indicators.unflatten(counts, least=-np.inf), persons, log_likelihood)
 
     def missing_information(
         self,

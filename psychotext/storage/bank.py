@@ -1,6 +1,5 @@
 """Item banks as versioned JSON."""
 
-import json
 import math
 from dataclasses import asdict
 from os import PathLike
@@ -10,32 +9,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from psychotext import __version__
 from psychotext.data.table import whole_if_possible
-from psychotext.exceptions import StorageError
-from psychotext.files import json_text, write_files
+from psychotext.files import write_files
 from psychotext.irt.bank import Calibration, ItemBank
 from psychotext.irt.latent import Latent
 from psychotext.irt.models import get_model
 from psychotext.irt.priors import Prior
+from psychotext.storage.documents import document_text, number
 
 BANK_FORMAT = "psychotext item bank"
 BANK_VERSION = 1
 
 
 def bank_text(bank: ItemBank) -> str:
-    return json_text(
+    return document_text(
+        BANK_FORMAT,
+        BANK_VERSION,
         {
-            "format": BANK_FORMAT,
-            "format_version": BANK_VERSION,
-            "written_by": f"psychotext {__version__}",
             "model": bank.model,
             "metric": {"link": "logistic", "D": 1},
             "latent": {"distribution": "normal", **asdict(bank._latent)},
             "priors": {name: asdict(prior) for name, prior in bank.priors.items()},
             "calibration": None if bank._calibration is None else bank._calibration._asdict(),
             "items": bank._stored.reset_index().to_dict("records"),
-        }
+        },
     )
 
 
@@ -43,35 +40,11 @@ def save_bank(bank: ItemBank, path: str | PathLike[str]) -> None:
     write_files({Path(path): bank_text(bank)})
 
 
-def load(path: str | PathLike[str]) -> ItemBank:
-    """Open an item bank that `ItemBank.save` or ``psychotext calibrate`` wrote."""
-    try:
-        content = json.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise StorageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except (ValueError, RecursionError) as error:
-        raise StorageError(
-            f"{path} is not an item bank, or is damaged ({error}). Use a bank.json."
-        ) from error
-    if not isinstance(content, dict) or content.get("format") != BANK_FORMAT:
-        raise StorageError(f"{path} is not an item bank. Use the bank.json of a calibration.")
-    version = content.get("format_version")
-    if isinstance(version, int) and version > BANK_VERSION:
-        raise StorageError(
-            f"{path} has format version {version}, newer than {BANK_VERSION}. Upgrade psychotext to read it."
-        )
-    try:
-        return _bank_from(content)
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        problem = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise StorageError(f"{path} is damaged: {problem}. Restore it or calibrate again.") from error
-
-
-def _bank_from(content: dict[str, Any]) -> ItemBank:
+def bank_from(content: dict[str, Any]) -> ItemBank:
     if content["format_version"] != BANK_VERSION or content["metric"] != {"link": "logistic", "D": 1}:
         raise ValueError("its version or metric is unknown")
     model = get_model(content["model"])
-    latent = Latent(_number(content["latent"]["mean"]), _number(content["latent"]["sd"]))
+    latent = Latent(number(content["latent"]["mean"]), number(content["latent"]["sd"]))
     if not (math.isfinite(latent.mean) and latent.sd > 0):
         raise ValueError("its ability distribution is impossible")
 
@@ -81,7 +54,7 @@ def _bank_from(content: dict[str, Any]) -> ItemBank:
         raise ValueError("an item id is repeated or blank")
     names = [*model.reported, *(f"se_{name}" for name in (*model.reported, *model.also_stored)), "n"]
     stored = pd.DataFrame(
-        {name: [_number(row[name]) for row in rows] for name in names}, index=ids, dtype=float
+        {name: [number(row[name]) for row in rows] for name in names}, index=ids, dtype=float
     )
     stored = stored.assign(
         n=whole_if_possible(stored["n"].to_numpy()), flags=[str(row["flags"]) for row in rows]
@@ -96,14 +69,6 @@ def _bank_from(content: dict[str, Any]) -> ItemBank:
 
     calibration = content["calibration"]
     if calibration is not None:
-        calibration = Calibration(_number(calibration["n_persons"]), bool(calibration["converged"]))
+        calibration = Calibration(number(calibration["n_persons"]), bool(calibration["converged"]))
     priors = {name: Prior(**prior) for name, prior in content["priors"].items()}
     return ItemBank(model, stored, latent, priors, calibration)
-
-
-def _number(value: Any) -> float:
-    if value is None:
-        return math.nan
-    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
-        raise ValueError(f"{value!r} stands where a number belongs")
-    return float(value)

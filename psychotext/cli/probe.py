@@ -1,0 +1,233 @@
+"""``psychotext probe``."""
+
+import importlib
+import runpy
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from psychotext.cli.options import (
+    EXISTING_FILE,
+    FOLDER,
+    device_option,
+    refuse_to_overwrite,
+    seed_option,
+    vectors_option,
+)
+
+_SHARED = [
+    click.option("--out", type=FOLDER, required=True, help="Folder for the results."),
+    click.option(
+        "--size-scale",
+        type=click.Choice(["log", "linear"]),
+        default="log",
+        show_default=True,
+        help="How size enters.",
+    ),
+    click.option("--quadratic", is_flag=True, help="Add the squares of difficulty and size."),
+    click.option(
+        "--plausible-values",
+        type=click.IntRange(2),
+        metavar="N",
+        help="Carry the uncertainty of difficulty through N draws.",
+    ),
+    click.option("--probability", is_flag=True, help="Draw probabilities in place of log-odds."),
+    click.option(
+        "--irt-model",
+        type=click.Choice(["auto", "rasch", "1pl", "2pl", "3pl"], case_sensitive=False),
+        default="auto",
+        help="For the human responses. By default the 3PL, or a simpler model if they are few.",
+    ),
+    seed_option,
+]
+
+
+def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_SHARED):
+        command = option(command)
+    return command
+
+
+def _sizes(context: click.Context, option: click.Parameter, text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    parts = text.replace(",", " ").split()
+    if not all(part.isdecimal() and not part.startswith("0") for part in parts) or len(set(parts)) < 2:
+        raise click.BadParameter("the regression needs two sizes or more. Write them as 100,1000,10000.")
+    return list(map(int, parts))
+
+
+@click.group()
+def probe() -> None:
+    """Find how neural networks learn easy and hard items.
+
+    \b
+    Example:
+      psychotext probe run sentiment --out results
+    """
+
+
+@probe.command()
+@click.argument(
+    "task_dirs",
+    metavar="TASK_DIR...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+)
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="NAME",
+    help="lstm, cnn, nse, or your own as FILE.py:NAME or MODULE:NAME. May be repeated.  [default: the three]",
+)
+@click.option(
+    "--sizes", callback=_sizes, metavar="N,N,...", help="Training sizes.  [default: six, up to all rows]"
+)
+@click.option(
+    "--seeds", "n_seeds", type=click.IntRange(1), default=3, show_default=True, help="Runs per size."
+)
+@click.option(
+    "--dimension", type=click.IntRange(2), default=64, show_default=True, help="The networks' width."
+)
+@click.option(
+    "--max-epochs", type=click.IntRange(1), default=15, show_default=True, help="Most epochs of a run."
+)
+@vectors_option
+@device_option
+@_shared_options
+def run(
+    task_dirs: tuple[Path, ...],
+    models: tuple[str, ...],
+    out: Path,
+    irt_model: str,
+    probability: bool,
+    **options: Any,
+) -> None:
+    """Calibrate the items, train the networks, fit the regression and draw it.
+
+    TASK_DIR holds responses.csv (person, item, score), items.jsonl (item, text, label) and train.jsonl
+    (text, label); pairs add text_pair. Finished runs are kept in OUT/runs, so the same command resumes.
+
+    \b
+    Example:
+      psychotext probe run sentiment nli --sizes 500,2000,8000,32000 --out results
+    """
+    import pandas as pd
+
+    from psychotext.cli.probe_outputs import calibrated, write_probe
+    from psychotext.findings import quoted
+    from psychotext.probe.learning_curves import learning_curves
+    from psychotext.probe.networks import NAMES
+    from psychotext.probe.regression import fit_probe
+    from psychotext.probe.task import read_task
+
+    regression = _regression_options(options)
+    if options["sizes"] and regression["quadratic"] and len(set(options["sizes"])) < 3:
+        raise click.UsageError("--quadratic needs three sizes or more.")
+    chosen = dict(map(_model, models or NAMES))
+    tasks = [read_task(folder) for folder in task_dirs]
+    if len({task.name for task in tasks}) < len(tasks) or len(chosen) < len(models):
+        raise click.UsageError("Two tasks or two models have the same name. Rename one.")
+    # Every fault in the input should show before hours of training.
+    humans = {}
+    for folder, task in zip(task_dirs, tasks, strict=True):
+        if task.responses is None:
+            raise click.ClickException(f"{folder} has no responses.csv. Add people's answers to the items.")
+        if not task.items["item"].astype(str).isin(task.responses.items.astype(str)).any():
+            raise click.ClickException(
+                f"{folder}: the items ({quoted(list(task.items['item']), most=3)}) are not those of "
+                f"the responses ({quoted(task.responses.items, most=3)}). Give them the same ids."
+            )
+        click.echo(f"{folder}: {task._sizes()}")
+        humans[task.name] = calibrated(task.responses, irt_model)
+
+    settings = {name: value for name, value in options.items() if value is not None}
+    results, notes = [], []
+    for task in tasks:
+        results.append(learning_curves(task, models=chosen, checkpoints=out / "runs", **settings))
+        notes += [f"{task.name}: {note}" for note in results[-1].notes]
+        click.echo(f"\n{task.name}\n{results[-1].summary()}")
+    outcomes, runs = (
+        pd.concat([getattr(each, part) for each in results], ignore_index=True)
+        for part in ("outcomes", "runs")
+    )
+    fitted = fit_probe(outcomes, humans, **regression)
+    write_probe(fitted, out, outcomes, humans, probability=probability, runs=runs, notes=notes)
+
+
+@probe.command()
+@click.argument("outcomes", type=EXISTING_FILE)
+@click.argument("difficulty")
+@click.option(
+    "--size",
+    default="train_size",
+    show_default=True,
+    metavar="COLUMN",
+    help="Such as a step or a model's size.",
+)
+@click.option("--checkpoints", is_flag=True, help="Rows with the same run are stages of one training.")
+@_shared_options
+def fit(
+    outcomes: Path, difficulty: str, out: Path, irt_model: str, probability: bool, **options: Any
+) -> None:
+    """Fit the regression to outcomes from anywhere, and draw it.
+
+    OUTCOMES is a CSV with the columns model, train_size, item and correct, and optionally task and run.
+    DIFFICULTY is a bank.json, a CSV with the columns item and b (or difficulty), a file of human
+    responses, or the name of a column of OUTCOMES.
+
+    \b
+    Example:
+      psychotext probe fit outcomes.csv bank.json --out results
+    """
+    from psychotext.cli.inputs import read_difficulties
+    from psychotext.cli.probe_outputs import NAMES, calibrated, write_probe
+    from psychotext.data.records import read_table
+    from psychotext.data.responses import Responses
+    from psychotext.irt.bank import ItemBank
+    from psychotext.probe.outcomes import checked_outcomes
+    from psychotext.probe.regression import fit_probe
+
+    table = read_table(outcomes)
+    known: Any = difficulty
+    is_file = difficulty not in table.columns
+    if is_file and not Path(difficulty).is_file():
+        raise click.ClickException(
+            f'"{difficulty}" is neither a file nor a column of {outcomes}. Check the name.'
+        )
+    refuse_to_overwrite([out / name for name in NAMES], [outcomes, Path(difficulty) if is_file else None])
+    checked = checked_outcomes(table, options["size"])
+    if is_file and isinstance(known := read_difficulties(Path(difficulty), {}), Responses):
+        known = calibrated(known, irt_model)
+    fitted = fit_probe(
+        table, known, **_regression_options(options), size=options["size"], checkpoints=options["checkpoints"]
+    )
+    banks = dict.fromkeys(checked["task"].unique(), known) if isinstance(known, ItemBank) else {}
+    write_probe(fitted, out, checked, banks, probability=probability)
+
+
+def _regression_options(options: dict[str, Any]) -> dict[str, Any]:
+    taken = {name: options.pop(name) for name in ("size_scale", "quadratic")}
+    return taken | {"plausible_values": options.pop("plausible_values") or 0, "seed": options["seed"]}
+
+
+def _model(text: str) -> tuple[str, Any]:
+    """A network's name, or a user's own object from their file or module."""
+    place, _, name = text.rpartition(":")
+    if not place:
+        return text.lower(), text.lower()
+    sys.path.insert(0, str(Path(place).resolve().parent))
+    try:
+        return name, (
+            runpy.run_path(place) if place.endswith(".py") else vars(importlib.import_module(place))
+        )[name]
+    except (OSError, ImportError, SyntaxError, KeyError) as error:
+        problem = f"it defines no {error}" if isinstance(error, KeyError) else error
+        raise click.ClickException(
+            f"Cannot load a model from {place}: {problem}. Write --model FILE.py:NAME."
+        ) from error

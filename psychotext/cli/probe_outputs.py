@@ -1,0 +1,93 @@
+"""Everything that a probe writes and prints."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+from matplotlib.figure import Figure
+
+from psychotext import plots
+from psychotext.data.responses import Responses
+from psychotext.exceptions import DataError, DataWarning, IdentificationError
+from psychotext.files import csv_text, write_files
+from psychotext.irt.bank import ItemBank
+from psychotext.irt.results import IRTFit
+from psychotext.plots.export import figure_bytes
+from psychotext.probe.difficulty import human_calibration, quiet_fit
+from psychotext.probe.examinees import compare_difficulty, run_responses, score_runs
+from psychotext.probe.results import ProbeFit
+from psychotext.report.probe import Examinees, report_html
+
+_TABLES = ("coefficients", "coefficients_rasch", "excluded", "abilities", "machine_difficulty")
+_FIGURES = [(name, kind) for name in ("contours", "curves") for kind in ("png", "svg", "pdf")]
+NAMES = ("report.html", *(f"{name}.csv" for name in _TABLES), *map(".".join, _FIGURES))
+
+_FEWEST_RUNS = 10  # to calibrate items on
+
+
+def calibrated(responses: Responses, model: str) -> IRTFit:
+    fit = human_calibration(responses, model.lower())
+    click.echo(f"  Difficulty from a {fit._model.title} model of {responses._sizes()}.")
+    return fit
+
+
+def write_probe(
+    probe: ProbeFit,
+    out: Path,
+    outcomes: pd.DataFrame,
+    banks: Mapping[Any, ItemBank],
+    *,
+    probability: bool,
+    runs: pd.DataFrame | None = None,
+    notes: Sequence[str] = (),
+) -> None:
+    """With ``runs``, the outcomes were made here and are written too."""
+    examinees = [_examinees(task, outcomes[outcomes["task"] == task], bank) for task, bank in banks.items()]
+    compared = {each.task: each.comparison.items for each in examinees if each.comparison}
+    tables = dict(
+        zip(
+            _TABLES,
+            (
+                probe.coefficients.set_index("task"),
+                probe.rasch and probe.rasch.coefficients.set_index("task"),
+                probe.excluded.set_index("task") if len(probe.excluded) else None,
+                pd.concat([each.scores for each in examinees]) if examinees else None,
+                pd.concat(compared, names=["task"]) if compared else None,
+            ),
+            strict=True,
+        )
+    )
+    if runs is not None:
+        items = {task: bank.items.rename_axis("item") for task, bank in banks.items()}
+        tables |= {"outcomes": outcomes.set_index("task"), "runs": runs.set_index("task")}
+        tables["difficulty"] = pd.concat(items, names=["task"])
+    figures = {
+        "contours": plots.probe_contours(probe, probability=probability, figure=Figure()),
+        "curves": plots.probe_curves(probe, figure=Figure()),
+    }
+    models = [f"{task}: Difficulty is b from a {bank._model.title} model." for task, bank in banks.items()]
+    page = report_html(probe, figures["contours"], figures["curves"], examinees, runs, [*models, *notes])
+    write_files(
+        {out / "report.html": page}
+        | {out / f"{name}.csv": None if table is None else csv_text(table) for name, table in tables.items()}
+        | {out / f"{name}.{kind}": figure_bytes(figures[name], kind) for name, kind in _FIGURES}
+    )
+    click.echo(f"\n{probe.summary()}\n\nReport: {(out / 'report.html').resolve()}")
+
+
+def _examinees(task: Any, outcomes: pd.DataFrame, bank: ItemBank) -> Examinees:
+    # The regression has already said which items the bank lacks.
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        scores = score_runs(outcomes, bank)
+    if len(scores) < _FEWEST_RUNS:
+        return Examinees(task, scores, None)
+    try:
+        machine = quiet_fit(run_responses(outcomes), model="rasch")
+        human = quiet_fit(bank.responses, model="rasch") if isinstance(bank, IRTFit) else bank
+        return Examinees(task, scores, compare_difficulty(machine, human))
+    except (DataError, IdentificationError) as error:
+        click.echo(f"{task}: no comparison of machine and human difficulty. {error}")
+        return Examinees(task, scores, None)

@@ -1,0 +1,116 @@
+"""The text of questions."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from psychotext.exceptions import DataError
+from psychotext.findings import counted, quoted
+
+
+@dataclass(frozen=True)
+class Question:
+    """One question. What it lacks is blank; ``key`` is the position of ``answer`` among the options."""
+
+    id: Hashable
+    text: str
+    document: str = ""
+    options: tuple[str, ...] = ()
+    answer: str = ""
+    key: int | None = None
+    document_id: str = ""
+    article_id: str = ""
+
+
+class Questions:
+    """Questions with their passages, options and answers. Immutable; ids stay as they were written.
+
+    Make them with `psychotext.read_questions` or `from_records`.
+    """
+
+    __slots__ = ("_all", "_notes")
+
+    def __init__(self, questions: Iterable[Question], notes: Iterable[str] = ()) -> None:
+        self._all = tuple(questions)
+        self._notes = tuple(notes)
+        if not all(isinstance(question, Question) for question in self._all):
+            raise DataError("Make questions with read_questions or Questions.from_records.")
+
+    @classmethod
+    def from_records(cls, records: "pd.DataFrame | Iterable[Mapping[str, Any]]") -> "Questions":
+        """Questions from a DataFrame or a list of dicts.
+
+        The fields are ``question_id`` and ``question``, and optionally ``document``, ``options`` (a
+        list), ``answer`` (a position from 0, a letter or the text), ``document_id`` and ``article_id``.
+
+        Examples
+        --------
+        >>> import psychotext as pt
+        >>> record = {"question_id": "q1", "question": "Who ran?", "options": ["Bo", "Al"], "answer": 0}
+        >>> pt.Questions.from_records([record])
+        <Questions: 1 question, 0 passages>
+        """
+        from psychotext.data.question_records import parse_records
+
+        if isinstance(records, pd.DataFrame):
+            flat = records if records.index.name in (None, *records.columns) else records.reset_index()
+            records = flat.to_dict("records")
+        if isinstance(records, str | Mapping) or not isinstance(records, Iterable):
+            raise DataError(
+                "Questions are a list of dicts or a DataFrame. To read a file, use read_questions."
+            )
+        places = ((f"record {number}", record) for number, record in enumerate(records, 1))
+        return cls(*parse_records("The questions", places))
+
+    @property
+    def ids(self) -> pd.Index:
+        """Question ids."""
+        return pd.Index([question.id for question in self._all], name="question_id")
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was understood when the questions were read."""
+        return self._notes
+
+    def select(self, ids: Iterable[Hashable]) -> "Questions":
+        """The questions with these ids, in the order given."""
+        by_id = {str(question.id): question for question in self._all}
+        wanted = [ids] if isinstance(ids, str) else list(dict.fromkeys(map(str, ids)))
+        if unknown := [name for name in wanted if name not in by_id]:
+            raise DataError(f"There is no question {quoted(unknown)}. The ids are {quoted(self.ids)}.")
+        return Questions(by_id[name] for name in wanted)
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per question, with the fields of `from_records`."""
+        rows = [
+            (
+                q.text,
+                q.document,
+                list(q.options),
+                q.answer if q.key is None else q.key,
+                q.document_id,
+                q.article_id,
+            )
+            for q in self._all
+        ]
+        names = ["question", "document", "options", "answer", "document_id", "article_id"]
+        return pd.DataFrame(rows, index=self.ids, columns=names)
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    def __iter__(self) -> Iterator[Question]:
+        return iter(self._all)
+
+    def __repr__(self) -> str:
+        return f"<Questions: {self._sizes()}>"
+
+    def _sizes(self) -> str:
+        passages = {question.document for question in self._all} - {""}
+        return f"{counted(len(self), 'question')}, {counted(len(passages), 'passage')}"
+
+
+def as_questions(questions: Any) -> Questions:
+    return questions if isinstance(questions, Questions) else Questions.from_records(questions)

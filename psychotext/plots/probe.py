@@ -1,0 +1,216 @@
+"""Figures of the probe. Those with a panel per task and model take and return a whole Figure."""
+
+from collections.abc import Hashable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
+from scipy.special import expit
+
+from psychotext.exceptions import OptionError
+from psychotext.plots.style import BLUE, GREY, PALETTE, literal, prepared
+
+if TYPE_CHECKING:
+    from psychotext.probe.examinees import DifficultyComparison
+    from psychotext.probe.results import ProbeFit
+
+_MOST_MARKS = 400
+
+
+def probe_contours(probe: "ProbeFit", *, probability: bool = False, figure: Figure | None = None) -> Figure:
+    """The paper's figure: fitted log-odds of a right answer over size and difficulty.
+
+    There is a row per task and a panel per model, on one colour scale. Ticks inside the frame mark
+    the sizes and the items, and the heavier line is even odds.
+
+    Parameters
+    ----------
+    probe : ProbeFit
+        The regression.
+    probability : bool
+        Show probabilities in place of log-odds.
+    figure : Figure, optional
+        An empty figure to draw on. It is sized to suit.
+    """
+    surfaces = {}
+    for task, model in probe._panels():
+        rows = probe._of(probe.data, task, model)
+        sizes, b = (
+            _size_range(probe, rows),
+            np.linspace(rows["difficulty"].min(), rows["difficulty"].max(), 80),
+        )
+        log_odds = probe.log_odds(b[:, None], sizes, model=model, task=task)
+        surfaces[task, model] = sizes, b, expit(log_odds) if probability else log_odds
+    heights = np.array([surface[2] for surface in surfaces.values()])
+    levels = (
+        np.linspace(0, 1, 11)
+        if probability
+        else MaxNLocator(12).tick_values(heights.min() - 1e-6, heights.max() + 1e-6)
+    )
+
+    figure, even = _sized(probe, figure, extra_width=0.9), 0.5 if probability else 0.0
+    for task, model, ax in _panels(probe, figure, "Difficulty (b)"):
+        sizes, b, height = surfaces[task, model]
+        filled = ax.contourf(sizes, b, height, levels, cmap="viridis")
+        if inside := [level for level in levels if height.min() < level < height.max()]:
+            colours = [
+                "white" if level < np.mean(levels) + np.ptp(levels) / 8 else "#111827" for level in inside
+            ]
+            widths = [1.8 if np.isclose(level, even) else 0.5 for level in inside]
+            lines = ax.contour(
+                sizes, b, height, inside, colors=colours, linewidths=widths, linestyles="solid"
+            )
+            ax.clabel(lines, fmt=lambda level: f"{round(level, 6):zg}", fontsize=7)
+        rows = probe._of(probe.data, task, model)
+        along, up = (_thinned(rows[name]) for name in ("train_size", "difficulty"))
+        for colour, width in (("white", 2.0), ("#111827", 0.7)):
+            ax.vlines(
+                along, 0, 0.04, colour, transform=ax.get_xaxis_transform(), linewidth=2 * width, clip_on=False
+            )
+            ax.hlines(up, 0, 0.03, colour, transform=ax.get_yaxis_transform(), linewidth=width)
+    label = f"{'Probability' if probability else 'Log-odds'} of a right answer"
+    figure.colorbar(filled, ax=figure.axes, label=label, aspect=18 * probe.data["task"].nunique(), pad=0.015)
+    return figure
+
+
+def probe_curves(probe: "ProbeFit", *, bands: int = 3, figure: Figure | None = None) -> Figure:
+    """Learning curves for bands of difficulty with equally many items: observed dots, fitted lines.
+
+    The other options are those of `probe_contours`.
+    """
+    if not isinstance(bands, int) or bands < 1:
+        raise OptionError("bands must be a whole number of 1 or more.")
+    figure = _sized(probe, figure, extra_width=1.3)
+    for task, model, ax in _panels(probe, figure, "Share right"):
+        rows = probe._of(probe.data, task, model)
+        of_task = probe.data[probe.data["task"] == task].drop_duplicates("item")["difficulty"]
+        edges = np.unique(np.quantile(of_task, np.linspace(0, 1, bands + 1)))
+        sizes = _size_range(probe, rows)
+        for band, own in rows.groupby(np.digitize(rows["difficulty"], edges[1:-1])):
+            colour = colormaps["viridis"](0.85 * (1 - band / max(len(edges) - 2, 1)))
+            b = own.drop_duplicates("item")["difficulty"].to_numpy()
+            fitted = expit(probe.log_odds(b[:, None], sizes, model=model, task=task)).mean(axis=0)
+            ax.plot(sizes, fitted, color=colour, label=f"{edges[band]:z.1f} to {edges[band + 1]:z.1f}")
+            ax.plot(own.groupby("train_size")["correct"].mean(), "o", color=colour, markersize=4.5)
+        ax.set_ylim(-0.02, 1.02)
+        ax.spines[["top", "right"]].set_visible(False)
+        if (task, model) == [panel for panel in probe._panels() if panel[0] == task][-1]:
+            ax.legend(
+                title="Difficulty (b)",
+                frameon=False,
+                fontsize="small",
+                loc="center left",
+                bbox_to_anchor=(1, 0.5),
+            )
+    return figure
+
+
+def run_abilities(scores: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Each run's ability against its size, from `psychotext.probe.score_runs`, with a line of means."""
+    ax, lines, table = prepared(ax), [], scores.reset_index()
+    models = table["model"].unique()
+    for position, model in enumerate(models):
+        own, colour = table[table["model"] == model], PALETTE[position % len(PALETTE)]
+        ax.errorbar(
+            own["train_size"], own["theta"], own["se"], fmt=".", color=colour, alpha=0.35, linewidth=0.8
+        )
+        lines += ax.plot(own.groupby("train_size")["theta"].mean(), "o-", color=colour, markersize=4)
+    ax.legend(lines, map(literal, models), frameon=False)
+    _size_axis(ax, is_log=bool((table["train_size"] > 0).all()))
+    ax.set(xlabel="Size", ylabel="Ability on the human scale (theta)")
+    return ax
+
+
+def machine_human(comparison: "DifficultyComparison", *, ax: Axes | None = None) -> Axes:
+    """Machine against human difficulty, from `psychotext.probe.compare_difficulty`."""
+    ax, items = prepared(ax), comparison.items
+    ax.scatter(
+        items["human"],
+        items["machine"],
+        s=16,
+        color=BLUE,
+        alpha=float(np.clip(150 / len(items), 0.05, 0.7)),
+        linewidths=0,
+    )
+    slope = items["machine"].std() / items["human"].std()
+    ax.axline(
+        (items["human"].mean(), items["machine"].mean()),
+        slope=slope,
+        color=GREY,
+        linestyle="--",
+        linewidth=0.9,
+    )
+    ax.set(
+        xlabel="Difficulty for people (b)",
+        ylabel="Difficulty for machines (b)",
+        title=f"r = {comparison.pearson:.2f}",
+    )
+    return ax
+
+
+def _size_range(probe: "ProbeFit", rows: pd.DataFrame) -> np.ndarray:
+    spaced = np.geomspace if probe._design.is_log else np.linspace
+    return spaced(rows["train_size"].min(), rows["train_size"].max(), 80)
+
+
+def _thinned(values: pd.Series) -> np.ndarray:
+    distinct = np.unique(values)
+    return distinct[:: -(-len(distinct) // _MOST_MARKS)]
+
+
+def _layout(probe: "ProbeFit") -> tuple[dict[tuple[Hashable, Hashable], tuple[int, int]], int, int]:
+    """Each panel's row and column, and their numbers. A lone task with many models wraps."""
+    tasks, models = (list(probe.coefficients[name].unique()) for name in ("task", "model"))
+    columns = len(models) if len(tasks) > 1 else min(len(models), 4)
+    places = {
+        (task, model): divmod(tasks.index(task) * columns + models.index(model), columns)
+        for task, model in probe._panels()
+    }
+    return places, max(row for row, _ in places.values()) + 1, columns
+
+
+def _sized(probe: "ProbeFit", figure: Figure | None, *, extra_width: float) -> Figure:
+    if figure is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure()
+    _, rows, columns = _layout(probe)
+    figure.set_size_inches(3.2 * columns + 0.4 + extra_width, 3.1 * rows + 0.2)
+    figure.set_layout_engine("constrained")
+    return figure
+
+
+def _panels(probe: "ProbeFit", figure: Figure, y_label: str) -> Iterator[tuple[Hashable, Hashable, Axes]]:
+    places, rows, columns = _layout(probe)
+    grid, name = figure.add_gridspec(rows, columns), probe._design.size_label
+    has_tasks = list(probe.data["task"].unique()) != ["task"]
+    for (task, model), place in places.items():
+        ax = figure.add_subplot(grid[place])
+        _size_axis(ax, is_log=probe._design.is_log)
+        ax.set_title(literal(f"{task}: {model}" if has_tasks else model), fontsize="medium")
+        ax.set(xlabel=literal(name[0].upper() + name[1:]), ylabel=y_label if place[1] == 0 else None)
+        yield task, model, ax
+
+
+def _size_axis(ax: Axes, *, is_log: bool) -> None:
+    if is_log:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(_SizeLocator())
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    short = EngFormatter(sep="")
+    ax.xaxis.set_major_formatter(lambda size, _: short(size) if size >= 1000 else f"{size:g}")
+
+
+class _SizeLocator(LogLocator):
+    """Powers of ten, or finer steps where there would be fewer than three of them."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        for steps in ((1.0,), (1.0, 3.0), (1.0, 2.0, 5.0), "all"):
+            ticks = np.asarray(LogLocator(subs=steps, numticks=9).tick_values(vmin, vmax))
+            if ((ticks >= vmin) & (ticks <= vmax)).sum() >= 3:
+                break
+        return ticks

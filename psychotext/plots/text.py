@@ -1,0 +1,97 @@
+"""Figures of predictions from text."""
+
+import textwrap
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from psychotext.exceptions import OptionError
+from psychotext.findings import quoted
+from psychotext.plots.style import BLUE, GREY, PALETTE, VERMILION, literal, prepared
+from psychotext.text.targets import SCALES
+
+if TYPE_CHECKING:
+    from psychotext.text.evaluation import Evaluation
+
+METRICS = {
+    "rmse": "RMSE (lower is better)",
+    "agreement": "Degree of agreement",
+    "test_pearson": "Mean Pearson r within tests",
+    "passing_ratio": "Share of tests with a significant r",
+    "pearson": "Pooled Pearson r",
+    "spearman": "Pooled Spearman correlation",
+    "coverage": "Coverage of the 90% intervals",
+}
+
+
+def predictor_bars(result: "Evaluation", *, metric: str = "rmse", ax: Axes | None = None) -> Axes:
+    """One column of an evaluation's table: a group of bars per split, with 95% bootstrap intervals."""
+    if metric not in (offered := [name for name in METRICS if name in result.table]):
+        raise OptionError(f"There is no metric {metric!r} here. Choose from {quoted(offered, most=9)}.")
+    ax = prepared(ax)
+    splits, labels = (result.table.index.unique(level) for level in ("split", "predictor"))
+    width = 0.8 / len(labels)
+    for position, label in enumerate(labels):
+        own = result.table.xs(label, level="predictor").reindex(splits)
+        centres = np.arange(len(splits)) - 0.4 + width * (position + 0.5)
+        colour = "#B8BEC7" if position == 0 else PALETTE[(position - 1) % len(PALETTE)]
+        hatch = "//" if position > len(PALETTE) else None
+        ax.bar(centres, own[metric], width, color=colour, hatch=hatch, label=literal(label))
+        ax.vlines(centres, own[f"{metric}_lower"], own[f"{metric}_upper"], color="#374151", linewidth=0.9)
+    ax.axhline({"agreement": 0.5, "coverage": 0.9}.get(metric, 0), color=GREY, linewidth=0.8, linestyle=":")
+    ax.set_xticks(range(len(splits)), [split.replace("% ", "%\n") for split in splits])
+    ax.set_ylabel(METRICS[metric])
+    ax.legend(frameon=False, fontsize="small", ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return ax
+
+
+def predicted_observed(result: "Evaluation", *, predictor: str | None = None, ax: Axes | None = None) -> Axes:
+    """Held-out predictions of the first split against observed difficulty; by default the best by RMSE."""
+    split = result.table.index[0][0]
+    scores = result.table.loc[split]
+    predictor = scores["rmse"].idxmin() if predictor is None else predictor
+    if predictor not in scores.index:
+        raise OptionError(f"{predictor!r} was not evaluated. Choose from {quoted(scores.index, most=20)}.")
+    rows = result.predictions
+    rows = rows[(rows["split"] == split) & (rows["predictor"] == predictor)]
+    ax = prepared(ax)
+    alpha = float(np.clip(150 / len(rows), 0.05, 0.7))
+    ax.scatter(
+        rows["difficulty"], rows["observed"], s=14, color=BLUE, alpha=alpha, linewidths=0, rasterized=True
+    )
+    bands = pd.qcut(rows["difficulty"].rank(method="first"), min(8, max(len(rows) // 10, 1)), labels=False)
+    means = rows.groupby(bands)[["difficulty", "observed"]].mean()
+    ax.plot(
+        means["difficulty"], means["observed"], "o-", color=VERMILION, markersize=4, label="Mean of a band"
+    )
+    ax.axline(
+        (rows["observed"].mean(),) * 2, slope=1, color=GREY, linestyle="--", linewidth=0.9, label="Equal"
+    )
+    r = scores.loc[predictor, "pearson"]
+    title = literal(predictor) + ("" if np.isnan(r) else f": r = {r:.2f}")
+    ax.set(xlabel=f"Predicted ({SCALES[result.scale]})", ylabel="Observed", title=title)
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def attention(weights: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """The weight on each sentence of one question's passage, from `DifficultyModel.attention`."""
+    if weights.index.get_level_values(0).nunique() != 1:
+        raise OptionError(
+            "Pass the attention of one question that has a passage: model.attention(questions, id)."
+        )
+    ax = prepared(ax)
+    is_top = weights["weight"] == weights["weight"].max()
+    rows = np.arange(len(weights))
+    ax.barh(rows, weights["weight"], color=np.where(is_top, VERMILION, BLUE))
+    texts = [
+        textwrap.fill(f"{number}. {sentence}", 60, max_lines=2, placeholder=" \N{HORIZONTAL ELLIPSIS}")
+        for (_, number), sentence in weights["sentence"].items()
+    ]
+    ax.set_yticks(rows, map(literal, texts), fontsize="x-small")
+    ax.set(
+        xlabel="Cosine with the question", ylim=(len(weights) - 0.4, -0.6), title=literal(weights.index[0][0])
+    )
+    return ax

@@ -1,0 +1,41 @@
+"""The terms of the probe's regression."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+INTERACTION = "difficulty:size"
+
+
+@dataclass(frozen=True)
+class Design:
+    """``size_name`` is the user's column, which may count training rows, steps or parameters."""
+
+    size_name: str
+    is_log: bool
+    is_quadratic: bool
+    center: float = 0.0
+
+    @property
+    def terms(self) -> list[str]:
+        return [
+            "intercept",
+            "difficulty",
+            "size",
+            INTERACTION,
+            *["difficulty^2", "size^2"] * self.is_quadratic,
+        ]
+
+    @property
+    def size_label(self) -> str:
+        return "training size" if self.size_name == "train_size" else self.size_name
+
+    def size(self, raw: Any) -> np.ndarray:
+        raw = np.asarray(raw, dtype=float)
+        return (np.log10(raw) if self.is_log else raw) - self.center
+
+    def matrix(self, difficulty: Any, raw_size: Any) -> np.ndarray:
+        """The terms along a new last axis."""
+        b, size = np.broadcast_arrays(np.asarray(difficulty, dtype=float), self.size(raw_size))
+        return np.stack([np.ones_like(b), b, size, b * size, b**2, size**2][: len(self.terms)], axis=-1)

@@ -1,0 +1,3 @@
+"""The paper's three networks, in torch. Each file holds one way to encode a sentence."""
+
+NAMES = ("lstm", "cnn", "nse")

@@ -1,0 +1,68 @@
+"""Right and wrong answers of trained models, checked and under standard names."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from psychotext.data.records import read_table
+from psychotext.data.source import Source
+from psychotext.exceptions import DataError
+from psychotext.probe.learning_curves import LearningCurves
+
+ITEM_COLUMNS = ("item", "item_id", "question_id")
+RUN = ["task", "model", "train_size", "run"]
+_CORRECT = {"0": 0, "0.0": 0, "FALSE": 0, "1": 1, "1.0": 1, "TRUE": 1}
+
+
+def as_frame(outcomes: Any) -> pd.DataFrame:
+    if isinstance(outcomes, LearningCurves):
+        return outcomes.outcomes
+    if isinstance(outcomes, str | PathLike):
+        return read_table(Path(outcomes))
+    if not isinstance(outcomes, pd.DataFrame):
+        raise DataError(
+            "Outcomes are a DataFrame or CSV file with the columns model, train_size, item and correct."
+        )
+    return outcomes
+
+
+def checked_outcomes(outcomes: Any, size: str = "train_size") -> pd.DataFrame:
+    """The columns task, model, train_size, run, item and correct, in the rows' own order."""
+    frame = as_frame(outcomes)
+    source = Source.of(frame, "The table of outcomes")
+    source.check_columns(frame)
+
+    def ids(name: Any, role: str, default: Any = None) -> Any:
+        if name is None:
+            return default
+        positions, distinct = source.ids(frame, name, role)
+        return distinct[positions]
+
+    if (size_column := source.named(frame, [size])) is None:
+        source.column(frame, size, "size")
+    correct = source.required(frame, ["correct", "is_correct", "score"])
+    scores = frame[correct].astype(str).str.strip().str.upper().map(_CORRECT)
+    source.refuse(frame, correct, scores.isna().to_numpy(), "0 or 1")
+    sizes = source.numbers(frame, size_column)
+    table = pd.DataFrame(
+        {
+            "task": ids(source.named(frame, ["task"]), "task", "task"),
+            "model": ids(source.named(frame, ["model", "network"]), "model", "model"),
+            "train_size": sizes.astype(np.int64)
+            if (np.abs(sizes) < 2**53).all() and not (sizes % 1).any()
+            else sizes,
+            "run": ids(source.named(frame, ["run", "run_id", "seed"]), "run", 1),
+            "item": ids(source.required(frame, ITEM_COLUMNS), "item"),
+            "correct": scores.to_numpy(int),
+        }
+    )
+    if (repeated := table.duplicated([*RUN, "item"]).to_numpy()).any():
+        row = table.iloc[position := int(repeated.argmax())]
+        raise DataError(
+            f'{source.name}, {source.row(frame, position)}: model "{row["model"]}" answers item '
+            f'"{row["item"]}" twice at size {row["train_size"]}. Tell its runs apart in a column "run".'
+        )
+    return table

@@ -1,0 +1,135 @@
+"""A classification task: items that people have answered, and text to train on."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from psychotext.data.read import read_responses
+from psychotext.data.records import read_records
+from psychotext.data.responses import Responses
+from psychotext.data.source import Source
+from psychotext.exceptions import DataError
+from psychotext.findings import counted, quoted
+
+_SUFFIXES = [f".{kind}{packed}" for kind in ("jsonl", "json", "csv", "tsv") for packed in ("", ".gz")]
+_COLUMNS = {
+    "item": ["item", "item_id", "question_id", "id"],
+    "text": ["text", "sentence", "premise", "sentence1"],
+    "text_pair": ["text_pair", "hypothesis", "sentence2"],
+    "label": ["label", "gold_label"],
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task:
+    """Texts with labels, for single sentences or for pairs. `read_task` reads one from a folder.
+
+    Parameters
+    ----------
+    name : str
+        What the task is called in tables and figures.
+    items : DataFrame
+        The test items: ``item``, ``text``, ``label`` and, for pairs, ``text_pair``.
+    train : DataFrame
+        The training pool: ``text``, ``label`` and, for pairs, ``text_pair``.
+    dev : DataFrame, optional
+        Development data for early stopping. By default it is split from the pool.
+    responses : Responses, optional
+        People's answers to the items.
+    """
+
+    name: str
+    items: pd.DataFrame
+    train: pd.DataFrame
+    dev: pd.DataFrame | None = None
+    responses: Responses | None = None
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(part, pd.DataFrame) for part in (self.items, self.train)):
+            raise DataError("A task's items and train are DataFrames. To read a folder, use read_task.")
+        items = (
+            self.items
+            if "item" in self.items or self.items.index.name != "item"
+            else self.items.reset_index()
+        )
+        has_pairs = any(Source().named(part, _COLUMNS["text_pair"]) for part in (items, self.train))
+        roles = ["text", *["text_pair"] * has_pairs, "label"]
+        source = Source.of(items, "The table of items")
+        items = _checked(items, source, ["item", *roles])
+        source.refuse(items, "item", items["item"].astype(str).duplicated().to_numpy(), "a new id")
+        train = _checked(self.train, Source.of(self.train, "The training table"), roles)
+        labels = sorted(train["label"].unique())
+        if len(labels) < 2:
+            raise DataError(f"Every training row has the label {quoted(labels)}. A task needs two or more.")
+        known = f"a label of the training data ({quoted(labels)})"
+        source.refuse(items, "label", ~items["label"].isin(labels).to_numpy(), known)
+        object.__setattr__(self, "items", items.reset_index(drop=True))
+        object.__setattr__(self, "train", train.reset_index(drop=True))
+        if self.dev is not None:
+            source = Source.of(self.dev, "The development table")
+            dev = _checked(self.dev, source, roles)
+            source.refuse(dev, "label", ~dev["label"].isin(labels).to_numpy(), known)
+            object.__setattr__(self, "dev", dev.reset_index(drop=True))
+
+    def __repr__(self) -> str:
+        return f"<Task: {self.name}, {self._sizes()}>"
+
+    def _sizes(self) -> str:
+        kind = "training pair" if "text_pair" in self.items else "training text"
+        return f"{counted(len(self.items), 'item')}, {counted(len(self.train), kind)}"
+
+
+def read_task(folder: str | PathLike[str]) -> Task:
+    """Read ``items`` and ``train``, and ``responses`` and ``dev`` if they are there, from a folder.
+
+    Each is JSON lines or CSV, gzipped or not, with the fields of `Task`; ``responses`` is any CSV
+    that `psychotext.read_responses` reads. The folder gives the task its name.
+    """
+    folder = Path(folder)
+    files = {name: _find(folder, name) for name in ("items", "train", "dev", "responses")}
+    for name in ("items", "train"):
+        if files[name] is None:
+            raise DataError(f"{folder} has no {name}.jsonl or {name}.csv. A task needs items and train.")
+    responses = files.pop("responses")
+    tables: dict[str, Any] = {name: path and _table(path, read_records(path)) for name, path in files.items()}
+    return Task(folder.resolve().name, **tables, responses=read_responses(responses) if responses else None)
+
+
+def label_text(label: Any) -> str:
+    """Labels are compared as text, and 1.0 is 1."""
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label).strip()
+
+
+def _find(folder: Path, name: str) -> Path | None:
+    found = [path for suffix in _SUFFIXES if (path := folder / f"{name}{suffix}").is_file()]
+    if len(found) > 1:
+        raise DataError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
+    return found[0] if found else None
+
+
+def _table(path: Path, records: Iterable[tuple[str, Any]]) -> pd.DataFrame:
+    rows = {}
+    for place, record in records:
+        if not isinstance(record, Mapping):
+            raise DataError(f'{path}, {place}: not a record. Write it as {{"text": ..., "label": ...}}.')
+        rows[int(place.split()[-1])] = record
+    table = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object)
+    table.attrs["file"] = str(path)
+    return table
+
+
+def _checked(table: pd.DataFrame, source: Source, roles: list[str]) -> pd.DataFrame:
+    source.check_columns(table)
+    columns = {}
+    for role in roles:
+        column = table[name := source.required(table, _COLUMNS[role])]
+        is_usable = column.map(
+            lambda value: isinstance(value, str | int | float) and bool(str(value).strip())
+        )
+        source.refuse(table, name, ~(is_usable & column.notna()).to_numpy(bool), f"a usable {role}")
+        columns[role] = column if role == "item" else column.map(label_text if role == "label" else str)
+    return pd.DataFrame(columns)

@@ -1,0 +1,52 @@
+"""What every saved JSON file has: a format, a version, and numbers where numbers belong."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from psychotext import __version__
+from psychotext.exceptions import StorageError
+from psychotext.files import json_text
+
+MODEL_FILE = "model.json"
+MODEL_FORMAT = "psychotext difficulty model"
+MODEL_VERSION = 1
+
+_REMEDY = "Use the bank.json of a calibration, or the folder of a trained model."
+
+
+def document_text(name: str, version: int, content: Mapping[str, Any]) -> str:
+    return json_text(
+        {"format": name, "format_version": version, "written_by": f"psychotext {__version__}", **content}
+    )
+
+
+def read_document(path: Path, newest: Mapping[str, int]) -> dict[str, Any]:
+    """The content of a file in one of these formats, if its version is not too new."""
+    try:
+        content = json.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise StorageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except (ValueError, RecursionError) as error:
+        raise StorageError(
+            f"{path} is not an item bank or a model, or is damaged ({error}). {_REMEDY}"
+        ) from error
+    if not isinstance(content, dict) or content.get("format") not in list(newest):
+        raise StorageError(f"{path} is not an item bank or a model. {_REMEDY}")
+    version, known = content.get("format_version"), newest[content["format"]]
+    if isinstance(version, int) and version > known:
+        raise StorageError(
+            f"{path} has format version {version}, newer than {known}. Upgrade psychotext to read it."
+        )
+    return content
+
+
+def number(value: Any) -> float:
+    """A stored number; null is NaN."""
+    if value is None:
+        return math.nan
+    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+        raise ValueError(f"{value!r} stands where a number belongs")
+    return float(value)

@@ -1,0 +1,15 @@
+from .evaluation import Evaluation as Evaluation
+from .evaluation import evaluate as evaluate
+from .model import DifficultyModel as DifficultyModel
+from .neural.presets import Preset as Preset
+from .predictors.base import Predictor as Predictor
+from .predictors.language_model import LanguageModelRidge as LanguageModelRidge
+from .predictors.mean import MeanBaseline as MeanBaseline
+from .predictors.neural import ACNN as ACNN
+from .predictors.neural import CNN as CNN
+from .predictors.neural import HABCNN as HABCNN
+from .predictors.neural import TACNN as TACNN
+from .predictors.neural import TCNN as TCNN
+from .predictors.ridge import FeatureRidge as FeatureRidge
+from .simulate import simulate_reading as simulate_reading
+from .vector_files import read_vectors as read_vectors

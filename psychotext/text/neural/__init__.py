@@ -1,0 +1,1 @@
+"""TACNN and its baselines, in torch."""

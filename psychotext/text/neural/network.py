@@ -1,0 +1,71 @@
+"""What the networks share: word vectors in, three vectors per question, one difficulty out."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from psychotext.text.neural.corpus import Batch
+from psychotext.text.neural.presets import Preset
+
+
+class DifficultyNetwork(nn.Module, ABC):
+    """``vectors`` has a row for each word of the corpus; padding gets a row of zeros before them."""
+
+    def __init__(self, vectors: torch.Tensor, preset: Preset) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding.from_pretrained(
+            functional.pad(vectors, (0, 0, 1, 0)), freeze=False, padding_idx=0
+        )
+        self.dropout = nn.Dropout(preset.dropout)
+        self.hidden = nn.Linear(3 * preset.maps[-1], preset.hidden)
+        self.output = nn.Linear(preset.hidden, 1)
+
+    def initialise(self, level: float) -> None:
+        """Glorot's uniform weights, and an output that starts near the mean difficulty."""
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear | nn.Conv1d) and layer.bias is not None:
+                nn.init.xavier_uniform_(layer.weight)
+                nn.init.zeros_(layer.bias)
+        nn.init.constant_(self.output.bias, torch.logit(torch.tensor(level), eps=0.02).item())
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        return self.attend(batch)[0]
+
+    def attend(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
+        """Each question's difficulty in (0, 1), and the weights of its passage's sentences."""
+        encoded = functional.pad(torch.cat([self.encode(words) for words in batch.words]), (0, 0, 1, 0))
+        passage, stem, options = (functional.embedding(rows, encoded) for rows in batch[1:])
+        question = stem.sum(1) / (batch.stem > 0).sum(1, keepdim=True).clamp(min=1)
+        parts, weights = self.combine(passage, batch.passage > 0, question, options, batch.options > 0)
+        hidden = torch.relu(self.hidden(self.dropout(torch.cat(parts, dim=1))))
+        # Differences between questions are finer than half precision can hold.
+        with torch.autocast("cuda", enabled=False):
+            return torch.sigmoid(self.output(hidden.to(self.output.weight.dtype))).squeeze(1), weights
+
+    @abstractmethod
+    def encode(self, words: torch.Tensor) -> torch.Tensor:
+        """One vector per sentence, whatever its padding."""
+
+    @abstractmethod
+    def combine(
+        self,
+        passage: torch.Tensor,
+        in_passage: torch.Tensor,
+        question: torch.Tensor,
+        options: torch.Tensor,
+        in_options: torch.Tensor,
+    ) -> tuple[list[torch.Tensor], torch.Tensor]:
+        """The passage, option and question vectors, and the sentences' weights. Padding is zeros."""
+
+
+def cosines(sentences: torch.Tensor, question: torch.Tensor) -> torch.Tensor:
+    """Questions x sentences; 0 for padding."""
+    unit_sentences, unit_question = (functional.normalize(x, dim=-1, eps=1e-6) for x in (sentences, question))
+    return (unit_sentences * unit_question[:, None]).sum(-1)
+
+
+def masked(maps: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
+    """Sentences x maps x positions, with zeros from each sentence's length on."""
+    return maps * (torch.arange(maps.shape[2], device=maps.device) < lengths[:, None, None])

@@ -1,0 +1,129 @@
+"""What every predictor of difficulty has in common."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from psychotext.data.questions import Question, Questions, as_questions
+from psychotext.exceptions import DataError, EstimateWarning, OptionError
+from psychotext.findings import counted
+from psychotext.text.splits import passage_groups, training_groups
+from psychotext.text.targets import Targets, as_targets
+from psychotext.text.uncertainty import ENOUGH_PASSAGES, learn_uncertainty
+
+if TYPE_CHECKING:
+    from psychotext.text.model import DifficultyModel
+
+_FEWEST_PASSAGES = 3
+
+
+class Learned(NamedTuple):
+    """All that training found: ``facts`` go to JSON and ``arrays`` to safetensors."""
+
+    facts: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+
+class Trained(NamedTuple):
+    """``held_out`` predicts each row without having seen its passage, or is NaN."""
+
+    learned: Learned
+    held_out: np.ndarray
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predictor(ABC):
+    """A way to predict difficulty from text, with its settings. It is never changed by `fit`."""
+
+    name: ClassVar[str]
+    # Settings that belong to one machine or one run, and so are not saved with a model.
+    _UNSAVED: ClassVar[tuple[str, ...]] = ("device", "checkpoints", "vectors")
+
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        self._require_count("seed", least=0)
+
+    def fit(
+        self, questions: Any, difficulties: Any, *, scale: str | None = None, one_test: bool = False
+    ) -> "DifficultyModel":
+        """Learn from questions of known difficulty, each weighted by its precision.
+
+        Parameters
+        ----------
+        questions : Questions, DataFrame or list of dicts
+            The text. Questions with no observed difficulty are left out.
+        difficulties : Responses, IRTFit, ItemBank, DataFrame or Series
+            Responses give the proportion wrong in each test, and a fit or bank gives b. A table has
+            ``question_id`` (or that index) and ``difficulty`` or ``b``, and optionally ``test_id``
+            and ``n`` or ``se``.
+        scale : {"proportion", "logit"}, optional
+            What a table holds. By default, a proportion if it is not called ``b`` and lies in [0, 1].
+        one_test : bool
+            Ignore test ids, where they do not stand for different cohorts.
+        """
+        questions = as_questions(questions)
+        return self._fit(questions, as_targets(questions, difficulties, scale=scale, one_test=one_test))
+
+    def _fit(self, questions: Questions, targets: Targets) -> "DifficultyModel":
+        from psychotext.text.model import DifficultyModel
+
+        position, used = pd.factorize(targets.question)
+        known = [questions._all[k] for k in used]
+        targets = replace(targets, question=position)
+        passages = passage_groups(known, articles=False)[position] if known else position
+        if (n_passages := len(np.unique(passages))) < _FEWEST_PASSAGES:
+            raise DataError(
+                f"There are difficulties for {counted(n_passages, 'passage')} or lone questions, and some "
+                f"must be held out. Give at least {_FEWEST_PASSAGES}; useful predictions take hundreds."
+            )
+        learned, held_out, notes = self._train(known, targets, training_groups(known, targets))
+        learned.facts["level"] = float(np.average(targets.value, weights=targets.weights()))
+        rows = np.flatnonzero(~np.isnan(held_out))
+        predicted = held_out[rows].clip(0, 1) if targets.scale == "proportion" else held_out[rows]
+        uncertainty = learn_uncertainty(targets.take(rows), predicted, passages[rows])
+        if uncertainty.low is None:
+            notes += (
+                f"Only {counted(uncertainty.n_passages, 'passage')} could be held out, and a 90% interval "
+                f"needs {ENOUGH_PASSAGES}, so intervals span the whole scale. Train on more passages.",
+            )
+            warnings.warn(notes[-1], EstimateWarning, stacklevel=3)
+        return DifficultyModel(self, targets.scale, len(known), targets.notes + notes, learned, uncertainty)
+
+    @abstractmethod
+    def _train(self, questions: Sequence[Question], targets: Targets, groups: np.ndarray) -> Trained:
+        """``groups`` says, by row, what must be held out together."""
+
+    @abstractmethod
+    def _apply(self, learned: Learned, questions: Sequence[Question]) -> np.ndarray: ...
+
+    @abstractmethod
+    def _check(self, learned: Learned) -> None:
+        """Raise ValueError or KeyError if what was loaded cannot be applied."""
+
+    def _attention(self, learned: Learned, questions: Sequence[Question]) -> pd.DataFrame:
+        raise OptionError(f'The "{self.name}" predictor has no attention. Train tacnn, acnn or habcnn.')
+
+    def _settings(self) -> dict[str, Any]:
+        return {
+            field.name: getattr(self, field.name) for field in fields(self) if field.name not in self._UNSAVED
+        }
+
+    def _require_count(self, name: str, *, least: int = 1) -> None:
+        value = getattr(self, name)
+        if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value < 2**32:
+            raise OptionError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+
+
+def require_pairs(targets: Targets) -> None:
+    if targets.n_tests == len(targets):
+        raise DataError(
+            "No test has two questions, and difficulties are compared only within a test. "
+            "If the cohorts are alike, pass one_test=True (--one-test)."
+        )

@@ -1,0 +1,31 @@
+"""The baseline that every other predictor has to beat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from psychotext.data.questions import Question
+from psychotext.text.predictors.base import Learned, Predictor, Trained
+from psychotext.text.targets import Targets
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanBaseline(Predictor):
+    """Give every question the mean difficulty of the training questions."""
+
+    name = "mean"
+
+    def _train(self, questions: Sequence[Question], targets: Targets, groups: np.ndarray) -> Trained:
+        weights = targets.weights()
+        total, mass = (
+            part.sum() - np.bincount(groups, part)[groups] for part in (weights * targets.value, weights)
+        )
+        return Trained(Learned({}, {}), total / mass)
+
+    def _apply(self, learned: Learned, questions: Sequence[Question]) -> np.ndarray:
+        return np.full(len(questions), learned.facts["level"])
+
+    def _check(self, learned: Learned) -> None:
+        if learned.arrays:
+            raise ValueError("it holds the weights of another predictor")
