@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+import psychotext as pt
 from psychotext.cli import main
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
@@ -16,6 +17,34 @@ def shared():
     if not (folder / "reference").is_dir():
         pytest.skip("the real data sets in ../shared are not distributed with the project")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PSYCHOTEXT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def reading():
+    return pt.text.simulate_reading(n_tests=20, seed=1)
+
+
+@pytest.fixture(scope="session")
+def hub():
+    """A small public model, downloaded once."""
+
+    def available(name):
+        from psychotext.text.pretrained import load_config
+
+        try:
+            load_config(name)
+        except pt.exceptions.DownloadError:
+            pytest.skip(f"{name} is not cached, and the model hub is out of reach")
+        return name
+
+    return available
 
 
 @pytest.fixture

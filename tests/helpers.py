@@ -74,3 +74,38 @@ def flagged(result, flag):
 
 def message(result, flag):
     return " ".join(result.review.loc[result.review["flag"] == flag, "message"])
+
+
+def brief_fit(kind, questions, difficulties, *, epochs=2, **settings):
+    """A tiny network after a few epochs, for tests in which its quality is beside the point."""
+    preset = pt.text.Preset(dimension=8, maps=(8, 8, 8, 8), hidden=8)
+    with warnings.catch_warnings(action="ignore", category=pt.exceptions.ConvergenceWarning):
+        return kind(
+            **{"preset": preset, "vectors": "random", "max_epochs": epochs, "device": "cpu"} | settings
+        ).fit(questions, difficulties)
+
+
+def simulate_outcomes(
+    generator,
+    *,
+    n_items=100,
+    n_seeds=3,
+    interaction=0.0,
+    item_sd=0.0,
+    run_sd=0.0,
+    sizes=(100, 300, 1000, 3000, 10000),
+):
+    """Log-odds of 0.5 - 0.8 b + 0.7 s + interaction b s, plus effects of the item and of the run."""
+    b = pd.Series(generator.normal(size=n_items), index=[f"i{number}" for number in range(n_items)])
+    size = np.repeat(sizes, n_seeds)
+    s = (np.log10(size) - np.log10(size).mean())[:, None]
+    log_odds = 0.5 - 0.8 * b.to_numpy() + s * (0.7 + interaction * b.to_numpy())
+    log_odds += generator.normal(0, item_sd, n_items) + generator.normal(0, run_sd, s.shape)
+    outcomes = {
+        "model": "net",
+        "train_size": np.repeat(size, n_items),
+        "run": np.repeat(np.tile(range(n_seeds), len(sizes)), n_items),
+        "item": np.tile(b.index, len(size)),
+        "correct": (generator.logistic(size=log_odds.shape) < log_odds).ravel().astype(int),
+    }
+    return pd.DataFrame(outcomes), b

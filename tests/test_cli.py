@@ -27,6 +27,23 @@ def test_demo_finds_the_planted_faults_and_ends_with_the_report(run, tmp_path):
     assert flags.to_dict() == {"Q08": "low_slope", "Q17": "wrong_key;negative_slope"}
     assert (tmp_path / "distractors.csv").exists()
 
+    runs = pd.read_csv(tmp_path / "probe" / "runs.csv")
+    largest = runs[runs["train_size"] == runs["train_size"].max()]
+    assert set(largest["model"]) == {"lstm", "cnn", "nse"}
+    assert (largest["dev_accuracy"] > largest["majority_rate"] + 0.3).all()
+    terms = pd.read_csv(tmp_path / "probe" / "coefficients.csv", index_col="term")
+    assert (terms.loc["difficulty", "upper"] < 0).all() and (terms.loc["size", "lower"] > 0).all()
+    assert (terms.loc["difficulty:size", "estimate"] < 0).all()
+    for name in (
+        "contours.png",
+        "contours.svg",
+        "contours.pdf",
+        "curves.png",
+        "abilities.csv",
+        "machine_difficulty.csv",
+    ):
+        assert (tmp_path / "probe" / name).stat().st_size > 1000
+
 
 def test_calibrate_matches_the_library_and_score_matches_calibrate(run, answers, tmp_path):
     out = tmp_path / "new" / "results"
@@ -83,9 +100,24 @@ def test_an_input_is_never_overwritten(run, answers, tmp_path):
     assert renamed.read_text() == text
 
 
-@pytest.mark.parametrize("command", [[], ["demo"], ["calibrate"], ["score"]])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "",
+        "demo",
+        "calibrate",
+        "score",
+        "text",
+        "text train",
+        "text predict",
+        "text evaluate",
+        "probe",
+        "probe run",
+        "probe fit",
+    ],
+)
 def test_help_shows_an_example(run, command):
-    assert "Example:" in run(*command, "--help")
+    assert "Example:" in run(*command.split(), "--help")
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ import psychotext as pt
 from psychotext.exceptions import ConvergenceWarning, EstimateWarning, IdentificationError, OptionError
 from psychotext.irt import em
 from psychotext.irt.backends import numpy as numpy_backend
+from psychotext.irt.latent import Grid
 
 ABC = ["a", "b", "c"]
 
@@ -240,3 +241,20 @@ print(fit.items["b"].tolist())
         for threads in "12"
     )
     assert one == two
+
+
+@pytest.mark.parametrize(
+    ("model", "n_items", "missing"), [("rasch", 600, 0.0), ("2pl", 1600, 0.0), ("3pl", 3100, 0.1)]
+)
+def test_interpolating_between_knots_gives_the_same_fit_on_a_very_wide_matrix(
+    monkeypatch, model, n_items, missing
+):
+    scores = simulate(30, n_items, guessing=0.1, missing=missing, seed=4)[0]
+    with_knots, used = Grid.with_knots, []
+    monkeypatch.setattr(Grid, "with_knots", lambda *given: used.append(with_knots(*given)) or used[-1])
+    fast = quiet_fit(scores, model=model)
+    assert used[-1].n_knots is not None
+    monkeypatch.setattr(Grid, "with_knots", lambda grid, steepest: grid)
+    exact = quiet_fit(scores, model=model)
+    assert fast.converged and fast.log_likelihood == pytest.approx(exact.log_likelihood, abs=1e-3)
+    assert_allclose(fast.items[["a", "b", "c", "se_b"]], exact.items[["a", "b", "c", "se_b"]], atol=1e-3)

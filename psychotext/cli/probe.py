@@ -121,7 +121,7 @@ def run(
 
     from psychotext.cli.probe_outputs import calibrated, write_probe
     from psychotext.findings import quoted
-    from psychotext.probe.learning_curves import learning_curves
+    from psychotext.probe.experiment import learning_curves
     from psychotext.probe.networks import NAMES
     from psychotext.probe.regression import fit_probe
     from psychotext.probe.task import read_task

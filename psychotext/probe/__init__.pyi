@@ -1,8 +1,8 @@
 from .examinees import compare_difficulty as compare_difficulty
 from .examinees import run_responses as run_responses
 from .examinees import score_runs as score_runs
-from .learning_curves import LearningCurves as LearningCurves
-from .learning_curves import learning_curves as learning_curves
+from .experiment import LearningCurves as LearningCurves
+from .experiment import learning_curves as learning_curves
 from .results import ProbeFit as ProbeFit
 from .simulate import simulate_task as simulate_task
 from .task import Task as Task

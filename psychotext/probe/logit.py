@@ -15,9 +15,8 @@ _SUSPECT_LOG_ODDS = 10.0
 
 class Logit(NamedTuple):
     estimates: np.ndarray
-    variances: np.ndarray
+    variances: np.ndarray  # two rows: the two-way variances, and those that tests use
     is_separated: bool
-    is_one_way: bool  # some two-way variance was not positive
 
 
 def clustered_logit(design: np.ndarray, correct: np.ndarray, items: np.ndarray, runs: np.ndarray) -> Logit:
@@ -34,11 +33,14 @@ def clustered_logit(design: np.ndarray, correct: np.ndarray, items: np.ndarray, 
         bread = np.linalg.inv(design.T @ (design * (chance * (1 - chance))[:, None]))
     scores = design * (correct - chance)[:, None]
     both, by_item, by_run = map(np.diag, cov_cluster_2groups((scores, bread), items, runs))
-    variances = np.where(both > 0, both, np.maximum(by_item, by_run))
+    # The two-way variance is a difference, and with few runs so noisy that a 5% test on it rejects
+    # 10-17% of the time. A test that must pass under all three clusterings holds its level.
+    largest = np.max([both, by_item, by_run], axis=0)
+    variances = np.array([np.where(both > 0, both, largest), largest])
     if is_separated:
         # Residuals all but vanish under separation, and the sandwich with them.
         variances = np.maximum(variances, np.diag(bread))
-    return Logit(fit.params / scales, variances / scales**2, is_separated, bool((both <= 0).any()))
+    return Logit(fit.params / scales, variances / scales**2, is_separated)
 
 
 def _is_separated(design: np.ndarray, correct: np.ndarray) -> bool:

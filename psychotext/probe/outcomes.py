@@ -10,7 +10,7 @@ import pandas as pd
 from psychotext.data.records import read_table
 from psychotext.data.source import Source
 from psychotext.exceptions import DataError
-from psychotext.probe.learning_curves import LearningCurves
+from psychotext.probe.experiment import LearningCurves
 
 ITEM_COLUMNS = ("item", "item_id", "question_id")
 RUN = ["task", "model", "train_size", "run"]

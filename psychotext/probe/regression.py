@@ -44,7 +44,8 @@ def fit_probe(
 
     Here s is log10 of the size, less its mean. A negative interaction means that easy items are learned
     faster. Standard errors are clustered by item and by run, and t tests have the smaller number of
-    clusters less one as their degrees of freedom.
+    clusters less one as their degrees of freedom. With few runs that two-way ``se`` is often too small
+    by chance, so tests and intervals use ``se_test``: the largest of it and the two one-way errors.
 
     Parameters
     ----------
@@ -185,13 +186,6 @@ class _Regression:
                     "Add items or sizes where it is less sure."
                 )
             )
-        elif any(fit.is_one_way for fit in fits):
-            cautions.append(
-                EstimateWarning(
-                    f"For {name}, clustering by item and run together gave a variance below zero, "
-                    "so that term has the larger of the two one-way errors. Add runs."
-                )
-            )
 
         estimates = np.array([fit.estimates for fit in fits])
         estimate, variance = estimates.mean(axis=0), np.mean([fit.variances for fit in fits], axis=0)
@@ -200,20 +194,21 @@ class _Regression:
             between = (1 + 1 / self.n_draws) * estimates.var(axis=0, ddof=1)
             variance = variance + between
             # Satterthwaite's degrees of freedom for the sum, and never more than the clusters allow.
-            share = between / variance
+            share = between / variance[1]
             df = np.minimum(df, 1 / ((1 - share) ** 2 / df + share**2 / (self.n_draws - 1)))
-        se = np.sqrt(variance)
-        margin = stdtrit(df, 0.975) * se
+        se, se_test = np.sqrt(variance)
+        margin = stdtrit(df, 0.975) * se_test
         return pd.DataFrame(
             {
                 "term": design.terms,
                 "estimate": estimate,
                 "se": se,
-                "statistic": estimate / se,
+                "statistic": estimate / se_test,
                 "df": df,
-                "p": 2 * stdtr(df, -np.abs(estimate / se)),
+                "p": 2 * stdtr(df, -np.abs(estimate / se_test)),
                 "lower": estimate - margin,
                 "upper": estimate + margin,
+                "se_test": se_test,
             }
         )
 

@@ -21,8 +21,8 @@ class ProbeFit:
     Attributes
     ----------
     coefficients : DataFrame
-        ``task``, ``model``, ``term``, ``estimate``, ``se``, ``statistic``, ``df``, ``p``, and the 95%
-        interval ``lower`` to ``upper``.
+        ``task``, ``model``, ``term``, ``estimate``, ``se``, ``statistic``, ``df``, ``p``, the 95%
+        interval ``lower`` to ``upper``, and ``se_test``, the error that the test and the interval use.
     data : DataFrame
         The outcomes that were fitted, each with its ``difficulty``.
     excluded : DataFrame
@@ -95,7 +95,7 @@ class ProbeFit:
         return html_repr("\n".join([self._heading(), *self._verdicts()]), self._shown())
 
     def _shown(self) -> pd.DataFrame:
-        return self.coefficients.set_index(["task", "model", "term"])
+        return self.coefficients.set_index(["task", "model", "term"]).drop(columns="statistic")
 
     def _formula(self) -> str:
         name = self._design.size_name
@@ -104,7 +104,8 @@ class ProbeFit:
     def _heading(self) -> str:
         n_items = len(self.data[["task", "item"]].drop_duplicates())
         first = f"{counted(len(self.data), 'outcome')} on {counted(n_items, 'item')}; {self._formula()}."
-        return "\n".join([first, *self.notes])
+        errors = "se is clustered by item and run; tests use se_test, which is never below a one-way error."
+        return "\n".join([first, errors, *self.notes])
 
     def _verdicts(self) -> list[str]:
         has_tasks = self.data["task"].nunique() > 1

@@ -16,7 +16,7 @@ from psychotext.text.model import DifficultyModel
 from psychotext.text.predictors import PREDICTORS
 from psychotext.text.predictors.base import Learned
 from psychotext.text.targets import SCALES
-from psychotext.text.uncertainty import Uncertainty
+from psychotext.text.uncertainty import Band, Uncertainty
 
 _WEIGHTS_FILE = "weights.safetensors"
 
@@ -56,13 +56,16 @@ def model_from(content: dict[str, Any], folder: Path) -> DifficultyModel:
 
     predictor = PREDICTORS[content["predictor"]](**content["settings"])
     learned = Learned(content["learned"], arrays)
-    uncertainty = Uncertainty(**content["uncertainty"])
-    quantiles = [value for value in (uncertainty.low, uncertainty.high) if value is not None]
-    sizes = [value for name, value in asdict(uncertainty).items() if name not in ("low", "high")]
-    if np.isnan([number(value) for value in (*quantiles, learned.facts["level"])]).any() or not all(
-        number(value) >= 0 for value in (*sizes, content["n_questions"] - 1)
-    ):
+    bands = tuple(Band(*map(number, band)) for band in content["uncertainty"]["bands"])
+    sizes = {name: number(value) for name, value in content["uncertainty"].items() if name != "bands"}
+    never_negative = [
+        *sizes.values(),
+        *(size for b in bands for size in (b.noise, -b.low, b.high)),
+        content["n_questions"] - 1,
+    ]
+    if np.isnan(number(learned.facts["level"])) or not all(size >= 0 for size in never_negative):
         raise ValueError("its level or uncertainty is impossible")
+    uncertainty = Uncertainty(**sizes, bands=bands)
     predictor._check(learned)
     notes = tuple(map(str, content["notes"]))
     return DifficultyModel(predictor, content["scale"], content["n_questions"], notes, learned, uncertainty)

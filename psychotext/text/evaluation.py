@@ -219,7 +219,7 @@ def _judge(
     part: pd.DataFrame, tests: np.ndarray, units: np.ndarray, has_many_tests: bool, seed: int
 ) -> dict[str, float]:
     observed, predicted = part["observed"].to_numpy(), part["difficulty"].to_numpy()
-    is_covered = part["observed"].between(part["lower"], part["upper"]).to_numpy()
+    is_covered = part["observed"].between(part["lower"] - 1e-12, part["upper"] + 1e-12).to_numpy()
     # A constant differs between folds, and would correlate by that alone.
     is_constant = (part.groupby("fold")["difficulty"].nunique() == 1).all()
 

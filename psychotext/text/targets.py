@@ -54,9 +54,9 @@ class Targets:
         total, sampling = self.value.var(), unit * self.noise
         if total == 0:
             return np.ones(len(self))
-        # Two passes, so that a few very noisy rows do not decide the variance.
+        # Iterated, so that a few very noisy rows do not decide the variance.
         weights = 1 / (total + sampling)
-        for _ in range(2):
+        for _ in range(20):
             squares = (self.value - np.average(self.value, weights=weights)) ** 2
             observed = np.average(squares, weights=weights**2)
             weights = 1 / (

@@ -1,6 +1,8 @@
 """How far off a prediction may be, learned from errors on held-out passages."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,32 +11,39 @@ from psychotext.text.targets import Targets
 
 COVERAGE = 0.9
 ENOUGH_PASSAGES = 10
+_PASSAGES_PER_BAND = 40
 _LEAST_SHARE = 0.05  # of the observed variance that is put down to the prediction
+
+
+class Band(NamedTuple):
+    """Conformal quantiles of the standardised error, among rows with about this much sampling noise."""
+
+    noise: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
 class Uncertainty:
     """Variances of the error. On the proportion scale their unit is p(1 - p) at the prediction.
 
-    ``low`` and ``high`` are conformal quantiles of the standardised error, or None if passages were
-    too few to have any.
+    There are no ``bands`` if passages were too few for an interval.
     """
 
     question_variance: float
     cohort_variance: float
     passage_correlation: float
     typical_noise: float
-    n_passages: int
-    low: float | None
-    high: float | None
+    bands: tuple[Band, ...]
 
     def table(self, predicted: np.ndarray, scale: str, noise: np.ndarray | float | None) -> pd.DataFrame:
         """``sd`` is of the true difficulty; the interval, of one observed with this sampling ``noise``."""
+        noise = np.broadcast_to(self.typical_noise if noise is None else noise, predicted.shape)
+        bands = np.array(self.bands or [Band(0, -np.inf, np.inf)])
+        _, low, high = bands[np.abs(np.sqrt(noise)[:, None] - np.sqrt(bands[:, 0])).argmin(axis=1)].T
         unit = _unit(predicted, scale)
-        explained = self.question_variance + self.cohort_variance
-        spread = unit * np.sqrt(_variance(explained, self.typical_noise if noise is None else noise, scale))
-        lower = predicted + (-np.inf if self.low is None else self.low * spread)
-        upper = predicted + (np.inf if self.high is None else self.high * spread)
+        spread = unit * np.sqrt(_variance(self.question_variance + self.cohort_variance, noise, scale))
+        lower, upper = predicted + low * spread, predicted + high * spread
         if scale == "proportion":
             lower, upper = lower.clip(0, 1), upper.clip(0, 1)
         sd = unit * np.sqrt(self.question_variance)
@@ -62,15 +71,16 @@ def learn_uncertainty(targets: Targets, predicted: np.ndarray, passages: np.ndar
     shared = in_passage[0] / in_passage[1] - cohort if in_passage[1] > 1e-9 else 0.0
 
     standardised = errors / np.sqrt(_variance(excess, targets.noise, targets.scale))
-    low, high = (_conformal_quantile(sign * standardised, passages) for sign in (-1, 1))
+    bands = [
+        Band(_typical(targets.take(rows)), *_conformal_quantiles(standardised[rows], passages[rows]))
+        for rows in (_alike_in_noise(targets, passages) if passages.max() + 1 >= ENOUGH_PASSAGES else [])
+    ]
     return Uncertainty(
         question_variance=float(excess - cohort),
         cohort_variance=cohort,
         passage_correlation=float(np.clip(shared / (excess - cohort), 0, 1)),
         typical_noise=_typical(targets),
-        n_passages=int(passages.max() + 1),
-        low=None if low is None else -low,
-        high=high,
+        bands=tuple(bands),
     )
 
 
@@ -92,14 +102,30 @@ def _pair_sums(errors: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> n
     )
 
 
-def _conformal_quantile(scores: np.ndarray, passages: np.ndarray) -> float | None:
+def _alike_in_noise(targets: Targets, passages: np.ndarray) -> Iterator[np.ndarray]:
+    """The error of a proportion from 2 responses has another shape than that of one from 20."""
+    rows = np.arange(len(targets))
+    while targets.scale == "proportion":
+        noise = targets.noise[rows]
+        least = pd.Series(noise).groupby(passages[rows]).min().sort_values()
+        is_inside = noise <= max(2 * noise.min(), least.iloc[:_PASSAGES_PER_BAND].max())
+        if len(np.unique(passages[rows[~is_inside]])) < _PASSAGES_PER_BAND:
+            break
+        yield rows[is_inside]
+        rows = rows[~is_inside]
+    yield rows
+
+
+def _conformal_quantiles(scores: np.ndarray, passages: np.ndarray) -> tuple[float, float]:
     """Every passage has the same say, and the unseen one counts as lying half beyond each end."""
+    passages = pd.factorize(passages)[0]
     sizes = np.bincount(passages)
-    if len(sizes) < ENOUGH_PASSAGES:
-        return None
-    order = np.argsort(scores)
-    mass = (0.5 + np.cumsum(1 / sizes[passages[order]])) / (len(sizes) + 1)
-    return max(float(scores[order[np.searchsorted(mass, (1 + COVERAGE) / 2)]]), 0.0)
+
+    def end(order: np.ndarray) -> float:
+        mass = (0.5 + np.cumsum(1 / sizes[passages[order]])) / (len(sizes) + 1)
+        return float(scores[order[np.searchsorted(mass, (1 + COVERAGE) / 2)]])
+
+    return min(end(np.argsort(-scores)), 0.0), max(end(np.argsort(scores)), 0.0)
 
 
 def _typical(targets: Targets) -> float:

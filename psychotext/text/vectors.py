@@ -113,17 +113,18 @@ def _model_vectors(name: str, dimension: int) -> Callable[[Sequence[str], int], 
     axes = np.linalg.eigh((pieces.T @ pieces).astype(float))[1][:, ::-1][:, :dimension]
     pieces = pieces @ (axes * np.sign(axes.sum(axis=0))).astype(np.float32)
 
+    vectors: dict[str, np.ndarray | None] = {}
+
     def look_up(words: Sequence[str], n_spare: int) -> pd.DataFrame:
         wanted = list(dict.fromkeys([*words, *top_n_list("en", n_spare)[:n_spare]]))
-        spelled = tokenizer([f" {word}" for word in wanted], add_special_tokens=False, verbose=False)[
-            "input_ids"
-        ]
-        known = {
-            w: ids
-            for w, ids in zip(wanted, spelled, strict=True)
-            if ids and tokenizer.unk_token_id not in ids
-        }
-        rows = [pieces[ids].sum(axis=0) / np.sqrt(len(ids)) for ids in known.values()]
-        return pd.DataFrame(np.reshape(rows, (len(known), pieces.shape[1])), index=list(known))
+        if new := [word for word in wanted if word not in vectors]:
+            spelled = tokenizer([f" {word}" for word in new], add_special_tokens=False, verbose=False)
+            for word, ids in zip(new, spelled["input_ids"], strict=True):
+                is_known = ids and tokenizer.unk_token_id not in ids
+                vectors[word] = pieces[ids].sum(axis=0) / np.sqrt(len(ids)) if is_known else None
+        known = {word: vector for word in wanted if (vector := vectors[word]) is not None}
+        return pd.DataFrame(
+            np.reshape(list(known.values()), (len(known), pieces.shape[1])), index=list(known)
+        )
 
     return look_up

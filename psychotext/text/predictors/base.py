@@ -88,9 +88,9 @@ class Predictor(ABC):
         rows = np.flatnonzero(~np.isnan(held_out))
         predicted = held_out[rows].clip(0, 1) if targets.scale == "proportion" else held_out[rows]
         uncertainty = learn_uncertainty(targets.take(rows), predicted, passages[rows])
-        if uncertainty.low is None:
+        if not uncertainty.bands:
             notes += (
-                f"Only {counted(uncertainty.n_passages, 'passage')} could be held out, and a 90% interval "
+                f"Only {counted(len(set(passages[rows])), 'passage')} could be held out, and a 90% interval "
                 f"needs {ENOUGH_PASSAGES}, so intervals span the whole scale. Train on more passages.",
             )
             warnings.warn(notes[-1], EstimateWarning, stacklevel=3)

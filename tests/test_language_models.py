@@ -1,0 +1,202 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+from numpy.testing import assert_allclose
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+import psychotext as pt
+from psychotext.exceptions import DataWarning, DownloadError, OptionError
+from psychotext.text import language_models
+from psychotext.text.features.answering import answering_features
+from psychotext.text.features.entailment import entailment_features
+
+WORDS = ["<pad>", "<unk>", *"ABCD", "Bo", "Al", "Cy", "ran", "sat", "Who", "river", "big", "then", "today"]
+QUESTION = {
+    "question_id": "q",
+    "document": "Bo ran. Al sat.",
+    "question": "Who ran?",
+    "options": ["Al", "Bo", "Cy"],
+    "answer": 1,
+}
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """Folders with untrained models of each kind."""
+    torch.manual_seed(0)
+    backend = Tokenizer(models.WordLevel({word: number for number, word in enumerate(WORDS)}, "<unk>"))
+    backend.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=backend,
+        unk_token="<unk>",
+        pad_token="<pad>",
+        model_input_names=["input_ids", "attention_mask"],
+    )
+    size = {"vocab_size": len(WORDS), "pad_token_id": 0, "eos_token_id": 0}
+    layers = {
+        "hidden_size": 8,
+        "intermediate_size": 8,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 1,
+        "initializer_range": 1.0,
+    }
+    kinds = {
+        "t5": transformers.T5ForConditionalGeneration(
+            transformers.T5Config(
+                d_model=8, d_kv=8, d_ff=8, num_layers=1, num_heads=1, decoder_start_token_id=0, **size
+            )
+        ),
+        "causal": transformers.LlamaForCausalLM(
+            transformers.LlamaConfig(max_position_embeddings=200, **layers, **size)
+        ),
+        "nli": transformers.BertForSequenceClassification(
+            transformers.BertConfig(id2label={0: "neutral", 1: "ENTAILMENT"}, **layers, **size)
+        ),
+    }
+    folder = tmp_path_factory.mktemp("models")
+    for name, model in kinds.items():
+        model.save_pretrained(folder / name)
+        tokenizer.save_pretrained(folder / name)
+    return {name: (str(folder / name), model.eval(), tokenizer) for name, model in kinds.items()}
+
+
+def features(model, *changes, rotations=1, passage_words=800):
+    questions = pt.Questions.from_records(
+        QUESTION | {"question_id": n} | change for n, change in enumerate(changes)
+    )
+    return answering_features(
+        list(questions), model, rotations=rotations, passage_words=passage_words, device="cpu"
+    )
+
+
+@pytest.mark.parametrize("kind", ["t5", "causal"])
+def test_batched_outputs_equal_the_librarys_own_loss(tiny, kind):
+    folder, model, tokenizer = tiny[kind]
+    requests = [("Who ran Bo Al sat", 3), ("Who", 2), ("Who sat river", "Al sat today"), ("Bo", "")]
+    outputs = dict(language_models.answer(folder, "cpu", requests))
+
+    def likelihood(prompt, answer):
+        given, wanted = (tokenizer(text)["input_ids"] for text in (prompt, answer))
+        if kind == "causal":
+            given, wanted = given + wanted, [-100] * len(given) + wanted
+        return -model(torch.tensor([given]), labels=torch.tensor([wanted])).loss.item()
+
+    for number, letters in enumerate(["ABC", "AB"]):
+        assert_allclose(
+            outputs[number], [likelihood(requests[number][0], letter) for letter in letters], atol=1e-4
+        )
+    assert outputs[2][1] == pytest.approx(likelihood(*requests[2]), abs=1e-4) and len(outputs[3]) == 1
+
+
+@pytest.mark.parametrize("rotations", [1, 3])
+def test_the_order_of_the_options_changes_nothing(tiny, rotations):
+    table = features(
+        tiny["causal"][0],
+        {},
+        {"options": ["Cy", "Al", "Bo"], "answer": 2},
+        {"answer": 0},
+        rotations=rotations,
+    )
+    assert_allclose(table.iloc[0], table.iloc[1])
+    assert table["key_log_odds"][0] != table["key_log_odds"][2]
+
+
+def test_rotations_cancel_a_liking_for_one_letter(monkeypatch):
+    def always_b(name, device, requests):
+        return ((number, [-3.0, -0.1, -3.0]) for number in range(len(requests)))
+
+    monkeypatch.setattr(language_models, "answer", always_b)
+    assert features("biased", {}, rotations=3)["error_chance"].item() == pytest.approx(2 / 3)
+
+
+def test_outputs_are_cached_even_if_the_run_is_interrupted(tiny, monkeypatch, tmp_path):
+    monkeypatch.setenv("PSYCHOTEXT_CACHE", str(tmp_path))
+    answer, asked = language_models.answer, []
+
+    def interrupted_once(name, device, requests):
+        asked.append(len(requests))
+        for output in answer(name, device, requests):
+            yield output
+            if len(asked) == 1:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(language_models, "answer", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        features(tiny["t5"][0], {})
+    first = features(tiny["t5"][0], {})
+    pd.testing.assert_frame_equal(features(tiny["t5"][0], {}), first)
+    assert asked == [2, 1]
+
+    (tmp_path / "outputs.sqlite").write_text("damaged " * 50)
+    with pytest.warns(DataWarning, match="Cannot use the cache"):
+        pd.testing.assert_frame_equal(features(tiny["t5"][0], {}), first, atol=1e-5)
+
+
+def test_a_long_passage_is_shortened_to_what_matters_with_a_warning(tiny):
+    long = {"document": "The river is big. " * 60 + "Bo ran. Al sat."}
+    with pytest.warns(DataWarning, match="1 passage of more than 4 words"):
+        assert_allclose(features(tiny["causal"][0], long, passage_words=4), features(tiny["causal"][0], {}))
+    with pytest.raises(OptionError, match="reads 200 tokens"):
+        features(tiny["causal"][0], long)
+
+
+def test_entailment_is_read_from_the_label_of_that_name(tiny):
+    folder, model, tokenizer = tiny["nli"]
+    logits = [
+        model(**tokenizer("Bo ran. Al sat.", f"Who ran? {name}", return_tensors="pt")).logits[0]
+        for name in QUESTION["options"]
+    ]
+    al, bo, cy = ((pair[1] - pair[0]).item() for pair in logits)
+    table = entailment_features(list(pt.Questions.from_records([QUESTION])), folder, device="cpu")
+    assert_allclose(table.iloc[0], [bo, max(al, cy), bo - max(al, cy)], atol=1e-4)
+
+
+def test_the_predictor_learns_from_the_models_answers_and_survives_saving(
+    tiny, reading, tmp_path, monkeypatch
+):
+    frame = reading.questions.to_frame()
+    frame.iloc[::7, frame.columns.get_loc("document")] = ""
+    frame["options"] = [
+        [] if number % 11 == 0 else options for number, options in enumerate(frame["options"])
+    ]
+    questions = pt.Questions.from_records(frame)
+    answers = answering_features(
+        list(questions), tiny["causal"][0], rotations=1, passage_words=800, device="cpu"
+    )
+    b = answers["key_log_odds"].fillna(answers["key_log_odds"].mean()).set_axis(questions.ids).rename("b")
+    monkeypatch.chdir(tiny["causal"][0])
+    model = pt.text.LanguageModelRidge(language_model=".", entailment_model=tiny["nli"][0]).fit(questions, b)
+    model.save(tmp_path / "model")
+    monkeypatch.chdir(tmp_path)
+    assert pt.load("model").predict(questions)["difficulty"].corr(b) > 0.99
+
+
+def test_pickled_weights_are_never_opened(tiny, tmp_path):
+    _, model, tokenizer = tiny["t5"]
+    model.config.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
+    with pytest.raises(DownloadError, match="safetensors"):
+        features(str(tmp_path), {})
+
+
+def test_a_real_model_finds_the_key_only_with_the_passage(hub):
+    cases = [("hat", "green"), ("car", "blue"), ("door", "red"), ("kite", "yellow")]
+    table = features(
+        hub("google/flan-t5-small"),
+        *(
+            {
+                "document": f"Mia has a {thing}. The {thing} is {colour}.",
+                "question": f"What colour is the {thing}?",
+                "options": [c for _, c in cases],
+                "answer": colour,
+            }
+            for thing, colour in cases
+        ),
+        rotations=4,
+    )
+    assert (table["margin"] > 0).all() and np.mean(table["error_chance"]) < np.mean(
+        table["blind_error_chance"]
+    ) - 0.2
