@@ -93,15 +93,11 @@ pairs = torch.tensor(
 )
 fast = timed(lambda: finished(lambda: trainer.run_epoch(rows, 0)), 7)[0] / n_tests
 literal = timed(lambda: finished(lambda: literal_epoch(trainer, grids, pairs)), 1)[0] / n_tests
-print(
-    f"Seconds per test of {PER_TEST} questions: {fast:.3f}; literal {literal:.2f}; {literal / fast:.0f} times as fast"
-)
+print(f"Seconds per test: {fast:.3f}; literal {literal:.2f}; {literal / fast:.0f} times as fast")
 
 if DEVICE.type == "cuda":
     trainer, rows = trainer_for(30_817), np.arange(30_817)
     finished(lambda: trainer.run_epoch(rows[:1400], 0))
     start = time.perf_counter()
     finished(lambda: trainer.run_epoch(rows, 1))
-    print(
-        f"An epoch over 30,817 questions on {torch.cuda.get_device_name()}: {time.perf_counter() - start:.1f} s"
-    )
+    print(f"30,817 questions on {torch.cuda.get_device_name()}: {time.perf_counter() - start:.1f} s")
