@@ -2,6 +2,8 @@ from . import exceptions as exceptions
 from . import plots as plots
 from . import probe as probe
 from . import text as text
+from .assembly.forms import Assembly as Assembly
+from .assembly.forms import assemble as assemble
 from .ctt.analysis import ItemAnalysis as ItemAnalysis
 from .ctt.analysis import item_analysis as item_analysis
 from .data.bundled import load_dataset as load_dataset
@@ -11,9 +13,16 @@ from .data.read_questions import read_questions as read_questions
 from .data.responses import Responses as Responses
 from .irt.bank import ItemBank as ItemBank
 from .irt.calibrate import fit_irt as fit_irt
+from .irt.checks.check import FitChecks as FitChecks
+from .irt.checks.check import check_fit as check_fit
 from .irt.comparison import compare as compare
+from .irt.dif import DIF as DIF
+from .irt.dif import dif as dif
+from .irt.equating import equate as equate
 from .irt.girth_bridge import conditional_rasch as conditional_rasch
 from .irt.girth_bridge import cross_check as cross_check
+from .irt.linking import Link as Link
+from .irt.linking import link as link
 from .irt.priors import Prior as Prior
 from .irt.results import IRTFit as IRTFit
 from .probe.regression import fit_probe as fit_probe

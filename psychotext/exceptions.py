@@ -17,6 +17,10 @@ class IdentificationError(PsychotextError, ValueError):
     """The responses cannot determine the model's parameters."""
 
 
+class InfeasibleError(PsychotextError, ValueError):
+    """No test forms meet the requirements."""
+
+
 class StorageError(PsychotextError, ValueError):
     """A saved file is damaged or too new, or an output cannot be written."""
 

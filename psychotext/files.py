@@ -50,10 +50,11 @@ def write_files(contents: Mapping[Path, str | bytes | None]) -> None:
 
 def csv_text(table: pd.DataFrame) -> str:
     """The table with its index, and an apostrophe before any text that a spreadsheet would run."""
-    flat = table.reset_index()
-    for name in flat.columns:
-        if not pd.api.types.is_numeric_dtype(flat[name]):
-            flat[name] = flat[name].map(_inert)
+    flat = table.reset_index(allow_duplicates=True)
+    for position, dtype in enumerate(flat.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            flat.isetitem(position, flat.iloc[:, position].map(_inert))
+    flat.columns = flat.columns.map(_inert)
     return flat.to_csv(index=False, lineterminator="\n", float_format="%.10g")
 
 

@@ -17,6 +17,14 @@ TITLES = {
     "negative_slope": "Negative slope",
     "no_variance": "No variance",
     "no_answers": "No answers",
+    "multidimensional": "More than one dimension",
+    "dif": "Differential item functioning",
+    "drift": "Drifting anchor",
+    "item_misfit": "Item misfit",
+    "local_dependence": "Local dependence",
+    "model_misfit": "Overall misfit",
+    "person_misfit": "Person misfit",
+    "unused_category": "Unused category",
     "low_slope": "Tiny slope",
     "at_bound": "Estimate at a bound",
     "no_standard_error": "No standard error",
@@ -37,6 +45,10 @@ def review_table(findings: Iterable[Finding]) -> pd.DataFrame:
     urgency = list(TITLES)
     ordered = sorted(findings, key=lambda finding: urgency.index(finding.flag))
     return pd.DataFrame(ordered, columns=list(Finding._fields), dtype=object)
+
+
+def findings_of(review: pd.DataFrame) -> list[Finding]:
+    return [Finding(*row) for row in review.itertuples(index=False)]
 
 
 def item_flags(review: pd.DataFrame, items: pd.Index) -> list[str]:

@@ -1,6 +1,8 @@
 """Simulation and likelihoods written from the textbook formulas, with no help from the package."""
 
+import json
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -109,3 +111,12 @@ def simulate_outcomes(
         "correct": (generator.logistic(size=log_odds.shape) < log_odds).ravel().astype(int),
     }
     return pd.DataFrame(outcomes), b
+
+
+def mixed_reference():
+    """R mirt's results on a simulated test with partial credit, its scores and its groups."""
+    frozen = json.loads((Path(__file__).parent / "reference" / "mixed.json").read_text())
+    scores = pd.DataFrame(
+        [list(map(int, row)) for row in frozen["responses"]], columns=[f"i{n}" for n in range(1, 11)]
+    )
+    return frozen, scores, pd.Series(np.repeat(["first", "second"], 450))

@@ -106,6 +106,8 @@ def test_an_input_is_never_overwritten(run, answers, tmp_path):
         "",
         "demo",
         "calibrate",
+        "link",
+        "assemble",
         "score",
         "text",
         "text train",

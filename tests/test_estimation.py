@@ -50,7 +50,9 @@ def test_default_fit_is_the_posterior_mode_that_a_general_optimiser_finds():
 def test_parameter_expansion_keeps_the_fixed_point_of_plain_em(monkeypatch, options):
     scores = simulate(500, 20, guessing=0.15)[0]
     expanded = quiet_fit(scores, **options)
-    monkeypatch.setattr(em, "rescale", lambda objective, before, likelihood, after, information: after)
+    monkeypatch.setattr(
+        em, "rescale", lambda objective, before, likelihood, after, groups, pull: (after, groups)
+    )
     plain = quiet_fit(scores, **options)
     assert plain.converged
     assert_allclose(expanded.items[ABC], plain.items[ABC], atol=1e-5)

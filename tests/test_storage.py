@@ -40,7 +40,10 @@ def test_format_version_1_still_opens():
     bank, written = pt.load(SAMPLE), json.loads(SAMPLE.read_text())
     assert written["format_version"] == 1
     assert (bank.model, bank.priors["c"]) == ("3pl", pt.Prior("beta", 5, 17))
-    assert_frame_equal(bank.items, pd.DataFrame(written["items"]).set_index("item")[bank.items.columns])
+    assert_frame_equal(
+        bank.items,
+        pd.DataFrame(written["items"]).set_index("item").assign(source="responses")[bank.items.columns],
+    )
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,10 @@ from typing import Any
 import click
 
 from psychotext import __version__
+from psychotext.cli.assemble import assemble
 from psychotext.cli.calibrate import calibrate
 from psychotext.cli.demo import demo
+from psychotext.cli.link import link
 from psychotext.cli.probe import probe
 from psychotext.cli.score import score
 from psychotext.cli.text import text
@@ -36,7 +38,7 @@ class _PlainErrors(click.Group):
 
 @click.group(
     cls=_PlainErrors,
-    commands=[calibrate, demo, probe, score, text],
+    commands=[assemble, calibrate, demo, link, probe, score, text],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

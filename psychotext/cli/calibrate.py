@@ -20,7 +20,22 @@ from psychotext.exceptions import PsychotextWarning
 @click.command()
 @click.argument("file", type=EXISTING_FILE)
 @click.option("--out", type=FOLDER, required=True, help="Folder for the results.")
-@click.option("--model", default="3pl", show_default=True, help="rasch, 1pl, 2pl, 3pl or 4pl.")
+@click.option(
+    "--model",
+    default="3pl",
+    show_default=True,
+    help="rasch, 1pl, 2pl, 3pl or 4pl; for partial credit grm, gpcm, pcm or nominal; or a mix such as 3pl+gpcm.",
+)
+@click.option(
+    "--anchors", type=EXISTING_FILE, metavar="BANK", help="Hold this bank's items, and so take its scale."
+)
+@click.option(
+    "--text-priors", type=EXISTING_FILE, help="Predictions of b from `text predict`, as the items' priors."
+)
+@click.option("--reference", metavar="GROUP", help="The reference group.  [default: the first by name]")
+@click.option(
+    "--checks/--no-checks", default=True, help="Check the fit and, for a few groups, DIF, as by default."
+)
 @click.option(
     "--priors",
     type=click.Choice(["default", "none"], case_sensitive=False),
@@ -46,6 +61,10 @@ def calibrate(
     file: Path,
     out: Path,
     model: str,
+    anchors: Path | None,
+    text_priors: Path | None,
+    reference: str | None,
+    checks: bool,
     priors: str,
     guessing: float | None,
     max_cycles: int,
@@ -54,23 +73,45 @@ def calibrate(
     slope_intercept: bool,
     **reading: Any,
 ) -> None:
-    """Calibrate a test: classical statistics, IRT, scores and a report.
+    """Calibrate a test: classical statistics, IRT, checks, scores and a report.
 
     FILE is a CSV with one row per person and one column per item, or a log with one row per answer.
 
     \b
     Example:
       psychotext calibrate answers.csv --key key.csv --omitted 8 --out results
+      psychotext calibrate new.csv --anchors results/bank.json --group country --out linked
     """
     from psychotext.cli.outputs import NAMES, write_calibration
+    from psychotext.data.records import read_table
     from psychotext.irt.calibrate import fit_irt
+    from psychotext.report.analyses import Analyses
+    from psychotext.storage import load_bank
 
-    refuse_to_overwrite([out / name for name in NAMES], [file, reading["key"]])
+    refuse_to_overwrite([out / name for name in NAMES], [file, reading["key"], anchors, text_priors])
+    bank = None if anchors is None else load_bank(anchors)
+    predictions = None if text_priors is None else read_table(text_priors)
     responses = read(file, reading)
     # The printed review list says all that these warnings would.
     with warnings.catch_warnings(action="ignore", category=PsychotextWarning):
         fixed = None if guessing is None else {"c": guessing}
-        fit = fit_irt(responses, model=model, priors=priors, fixed=fixed, max_cycles=max_cycles)
+        fit = fit_irt(
+            responses,
+            model=model,
+            priors=priors,
+            fixed=fixed,
+            reference=None if bank else reference,
+            anchors=bank,
+            text_priors=predictions,
+            max_cycles=max_cycles,
+        )
+        analyses = Analyses.of(fit, method=method, with_checks=checks, reference=reference)
         write_calibration(
-            fit, out, title=file.name, method=method, scaling=scaling, slope_intercept=slope_intercept
+            analyses,
+            out,
+            title=file.name,
+            method=method,
+            anchors=bank,
+            scaling=scaling,
+            slope_intercept=slope_intercept,
         )

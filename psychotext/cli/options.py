@@ -52,6 +52,7 @@ _READING = [
     _several("--omitted", "CODE", 'Marks a skipped answer; "" is a blank.'),
     _several("--not-reached", "CODE", "Marks an item that was not reached."),
     _several("--missing", "CODE", "Marks an item that was not presented, as blanks and NA do."),
+    click.option("--max-score", type=click.IntRange(1, 100), help="The highest partial-credit score."),
     _choice("--omitted-as", ["wrong", "missing"], "How omitted answers count."),
     _choice("--not-reached-as", ["missing", "wrong"], "How items not reached count."),
     click.option(
@@ -64,6 +65,9 @@ _READING = [
     click.option("--score", metavar="COLUMN", help="Scores of a log, if not recognised."),
     click.option("--response", metavar="COLUMN", help="Raw answers of a log, if not recognised."),
     click.option("--test", metavar="COLUMN", help="Test or form ids, if not recognised."),
+    click.option(
+        "--group", metavar="COLUMN", help="Groups with their own ability distribution; may be the tests."
+    ),
     click.option("--weights", metavar="COLUMN", help="Case weights or pattern counts."),
     _choice("--unit", ["person", "sitting"], "In a log, one ability per person or per person and test."),
     _choice("--duplicates", ["error", "first", "last"], "Which answer to keep if a log repeats one."),

@@ -33,6 +33,8 @@ def score(bank: Path, file: Path, out: Path, method: str, **reading: Any) -> Non
     item_bank = load_bank(bank)
     # A column that the bank knows is an item, whatever it is called.
     known = [name for name in item_bank.items.index.astype(str) if name not in reading.values()]
+    if reading["key"] is None and not reading["correct"]:
+        reading["max_score"] = reading["max_score"] or item_bank._max_score
     scores = item_bank.score(read(file, {**reading, "include": (*reading["include"], *known)}), method=method)
     write_files({out: csv_text(scores)})
     for flag, count in scores["flags"][scores["flags"] != ""].value_counts().items():

@@ -25,6 +25,7 @@ class ItemAnalysis:
         By item id: ``n``, ``p_value`` (proportion right), ``difficulty`` (proportion wrong),
         ``point_biserial`` and ``biserial`` (both with the item left out of the total),
         ``upper_lower``, ``n_omitted``, ``n_not_reached``, ``alpha_if_deleted`` and ``flags``.
+        With partial credit, proportions are of the highest score given.
     by_test : DataFrame
         By test and item: ``n``, ``p_value``, ``difficulty`` and ``alpha_if_deleted``.
     forms : DataFrame
@@ -76,7 +77,7 @@ def item_analysis(responses: Any) -> ItemAnalysis:
     Parameters
     ----------
     responses : Responses, DataFrame or 2-D array
-        A DataFrame or array is persons x items of 0, 1 and NaN.
+        A DataFrame or array is persons x items of scores and NaN.
 
     Examples
     --------

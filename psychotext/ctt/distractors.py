@@ -25,7 +25,7 @@ def distractor_table(standing: Standing) -> pd.DataFrame | None:
     options = mx.at_cells(table.answers, table.codes).astype(np.int64)
     options[codes == mx.OMITTED], options[codes == mx.NOT_REACHED] = len(names) - 2, len(names) - 1
     persons, items, options, scores = (part[scores > 0] for part in (*mx.cells(table.codes), options, scores))
-    is_right = scores == mx.RIGHT
+    is_right = scores == mx.WRONG + table.item_maxima[items]
     choice, choices = pd.factorize(items * len(names) + options, sort=True)
     item_of, option_of = np.divmod(choices, len(names))
 
@@ -36,7 +36,7 @@ def distractor_table(standing: Standing) -> pd.DataFrame | None:
         return np.bincount(item_of, sums)[item_of]
 
     weights, scale = table.weights[persons], standing.rest_scale[persons]
-    rest = (standing.surplus[persons] - (is_right - standing.p_value[items])) * scale
+    rest = (standing.surplus[persons] - (scores - mx.WRONG - standing.means[items])) * scale
     sums = RestSums(*(by_choice(weights * term) for term in (scale > 0, rest, rest**2)))
     n = by_choice(weights)
     upper, lower = (by_choice(group[persons]) for group in standing.extreme_groups().T)

@@ -37,15 +37,19 @@ class FormTables(NamedTuple):
 
 def form_tables(table: ResponseTable) -> FormTables:
     summaries, by_test, distributions = {}, [], []
+    maxima = table.item_maxima
     for form in _forms(table):
-        n, right = (mx.column_sums(form.scores, code, form.weights) for code in (None, mx.RIGHT))
-        summary, if_deleted = _reliability(form, right / n, table.items[form.items])
+        n, points = (mx.column_sums(form.scores, code, form.weights) for code in (None, mx.SCORE))
+        p_value = points / n / maxima[form.items]
+        summary, if_deleted = _reliability(form, points / n, table.items[form.items])
         summaries[form.name] = {"n_persons": form.weights.sum(), "n_items": len(form.items), **summary}
-        by_test.append((form.items, n, right / n, 1 - right / n, if_deleted))
+        by_test.append((form.items, n, p_value, 1 - p_value, if_deleted))
         # Totals mean nothing where persons met different items.
         counts: np.ndarray = np.empty(0)
         if np.isfinite(summary["mean"]):
-            counts = np.bincount(mx.row_counts(form.scores, mx.RIGHT), form.weights, len(form.items) + 1)
+            counts = np.bincount(
+                mx.row_counts(form.scores, mx.SCORE), form.weights, maxima[form.items].sum() + 1
+            )
         distributions.append((np.arange(len(counts)), counts, counts / form.weights.sum()))
 
     names = pd.Index(list(summaries), name="test")
@@ -54,7 +58,7 @@ def form_tables(table: ResponseTable) -> FormTables:
     return FormTables(
         forms,
         _stack(names, by_test, table.items, ["item", "n", "p_value", "difficulty", "alpha_if_deleted"]),
-        _stack(names, distributions, pd.RangeIndex(len(table.items) + 1), ["score", "n", "proportion"]),
+        _stack(names, distributions, pd.RangeIndex(maxima.sum() + 1), ["score", "n", "proportion"]),
     )
 
 
@@ -111,7 +115,7 @@ def _booklets(table: ResponseTable, present: np.ndarray) -> np.ndarray | None:
     return booklets
 
 
-def _reliability(form: Form, p_value: np.ndarray, ids: pd.Index) -> tuple[dict[str, Any], np.ndarray]:
+def _reliability(form: Form, means: np.ndarray, ids: pd.Index) -> tuple[dict[str, Any], np.ndarray]:
     """The form's statistics with a note on any that are missing, and each item's alpha if deleted."""
     k, n = len(form.items), form.weights.sum()
     summary: dict[str, Any] = dict.fromkeys(_STATISTICS, np.nan)
@@ -120,10 +124,10 @@ def _reliability(form: Form, p_value: np.ndarray, ids: pd.Index) -> tuple[dict[s
     if gaps > _FULLEST_GAPS:
         note = f"Not a fixed form: on average a person answered {(1 - gaps) * k:,.1f} of its {k:,} items."
         return summary | {"note": note}, if_deleted
-    summary["mean"] = p_value.sum()
+    summary["mean"] = means.sum()
     if k < 2 or n <= 1:
         return summary | {"note": "Reliability needs at least two items and two persons."}, if_deleted
-    covariances = _pairwise_covariances(form) if gaps else _complete_covariances(form, p_value)
+    covariances = _pairwise_covariances(form) if gaps else _complete_covariances(form, means)
     if covariances is None:
         return summary | {
             "note": "Too many items, or too few persons per pair, to work around the gaps."
@@ -148,7 +152,7 @@ def _reliability(form: Form, p_value: np.ndarray, ids: pd.Index) -> tuple[dict[s
 
     # Odd and even items in order of difficulty, which unlike their position is the same in any file.
     half = np.zeros(k)
-    half[np.lexsort((ids.astype(str), np.round(with_total, 9), np.round(p_value, 9)))[::2]] = 1
+    half[np.lexsort((ids.astype(str), np.round(with_total, 9), np.round(means, 9)))[::2]] = 1
     with_half = times(half)
     first, between = with_half @ half, with_half @ (1 - half)
     if (product := first * (total - first - 2 * between)) > 1e-12 and (
@@ -165,15 +169,15 @@ def _reliability(form: Form, p_value: np.ndarray, ids: pd.Index) -> tuple[dict[s
 Covariances = tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]
 
 
-def _complete_covariances(form: Form, p_value: np.ndarray) -> Covariances:
+def _complete_covariances(form: Form, means: np.ndarray) -> Covariances:
     """The items' variances, and a product with their covariance matrix that never forms it."""
     n = form.weights.sum()
 
     def times(vector: np.ndarray) -> np.ndarray:
-        centred = mx.row_sums(form.scores, mx.RIGHT, vector) - p_value @ vector
-        return mx.column_sums(form.scores, mx.RIGHT, form.weights * centred) / (n - 1)
+        centred = mx.row_sums(form.scores, mx.SCORE, vector) - means @ vector
+        return mx.column_sums(form.scores, mx.SCORE, form.weights * centred) / (n - 1)
 
-    return p_value * (1 - p_value) * n / (n - 1), times
+    return (mx.column_sums(form.scores, mx.SQUARED_SCORE, form.weights) - n * means**2) / (n - 1), times
 
 
 def _pairwise_covariances(form: Form) -> Covariances | None:
@@ -184,7 +188,7 @@ def _pairwise_covariances(form: Form) -> Covariances | None:
     both, right_and_seen, both_right = np.zeros((3, k, k))
     for rows in row_blocks(len(form.weights), 2048):
         scores, weights = mx.dense(form.scores[rows]), form.weights[rows, None]
-        seen, right = (scores > 0).astype(float), (scores == mx.RIGHT).astype(float)
+        seen, right = (scores > 0).astype(float), np.maximum(scores - mx.WRONG, 0.0)
         both += seen.T @ (seen * weights)
         right_and_seen += right.T @ (seen * weights)
         both_right += right.T @ (right * weights)

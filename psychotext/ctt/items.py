@@ -25,13 +25,17 @@ class RestSums(NamedTuple):
     total: np.ndarray
     squares: np.ndarray
 
-    def correlation_within(self, everyone: "RestSums") -> np.ndarray:
-        """The correlation between giving one of these answers and the rest score."""
+    def correlation_within(
+        self, everyone: "RestSums", squared_scores: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The correlation between giving one of these answers and the rest score.
+
+        If the sums are weighted by a score, ``squared_scores`` is the sum of its square.
+        """
         share, mean = ratio(self.n, everyone.n), ratio(everyone.total, everyone.n)
         variance = ratio(everyone.squares, everyone.n) - mean**2
-        spread = np.where(
-            (variance > 1e-12) & (share * (1 - share) > 1e-12), share * (1 - share) * variance, 0
-        )
+        own = ratio(self.n if squared_scores is None else squared_scores, everyone.n) - share**2
+        spread = np.where((variance > 1e-12) & (own > 1e-12), own * variance, 0)
         return np.clip(ratio(ratio(self.total, everyone.n) - share * mean, np.sqrt(spread)), -1, 1)
 
 
@@ -39,21 +43,20 @@ class RestSums(NamedTuple):
 class Standing:
     """How well each person did, allowing for which items they met.
 
-    A person's *surplus* is their right answers less the sum of those items' proportions right. Their
+    A person's *surplus* is their total score less the sum of those items' mean scores. Their
     *rest score* for an item is the mean surplus on the others: with complete data, the usual total
     without the item, shifted and scaled.
     """
 
     table: ResponseTable
-    p_value: np.ndarray
+    means: np.ndarray
     surplus: np.ndarray
 
     @classmethod
     def of(cls, table: ResponseTable) -> "Standing":
-        wrong, right = table.item_totals
-        p_value = ratio(right, wrong + right)
+        means = ratio(np.arange(table.n_categories) @ table.item_totals, table.item_answers)
         return cls(
-            table, p_value, table.person_totals[1] - mx.row_sums(table.scores, None, np.nan_to_num(p_value))
+            table, means, table.person_totals[1] - mx.row_sums(table.scores, None, np.nan_to_num(means))
         )
 
     @property
@@ -65,11 +68,13 @@ class Standing:
         scale, surplus = self.rest_scale, self.surplus
         terms = [scale > 0, scale, scale * surplus, scale**2, scale**2 * surplus, (scale * surplus) ** 2]
         by_person = np.column_stack(terms) * self.table.weights[:, None]
-        sums = []
-        for code, own in ((mx.WRONG, -self.p_value), (mx.RIGHT, 1 - self.p_value)):
-            n, u, us, uu, uus, uuss = mx.column_sums(self.table.scores, code, by_person).T
+        sums, scores = [], np.arange(self.table.n_categories)
+        for score in scores:
+            n, u, us, uu, uus, uuss = mx.column_sums(self.table.scores, mx.WRONG + score, by_person).T
+            own = score - self.means
             sums.append(np.array([n, us - own * u, uuss - 2 * own * uus + own**2 * uu]))
-        return RestSums(*sums[1]).correlation_within(RestSums(*(sums[0] + sums[1])))
+        everyone, scored, squared = (RestSums(*np.tensordot(scores**power, sums, 1)) for power in range(3))
+        return scored.correlation_within(everyone, squared.n)
 
     def extreme_groups(self) -> np.ndarray:
         """Persons x 2: weight in the upper and lower 27%. Those tied at a cut share the places left."""
@@ -86,18 +91,24 @@ class Standing:
 
 
 def item_statistics(standing: Standing) -> pd.DataFrame:
-    table, p_value = standing.table, standing.p_value
-    point_biserial = standing.point_biserial()
-    ordinate = np.exp(-(ndtri(p_value) ** 2) / 2) / np.sqrt(2 * np.pi)
+    table, maxima = standing.table, standing.table.item_maxima
+    p_value, point_biserial = standing.means / maxima, standing.point_biserial()
+    shares = ratio(table.item_totals, np.broadcast_to(table.item_answers, table.item_totals.shape))
+    spread = np.sqrt(np.maximum(np.arange(len(shares)) ** 2 @ shares - standing.means**2, 0))
+    ordinates = np.exp(-(ndtri(shares.cumsum(axis=0)[:-1].clip(0, 1)) ** 2) / 2).sum(axis=0) / np.sqrt(
+        2 * np.pi
+    )
     groups = standing.extreme_groups()
-    upper, lower = ratio(*(mx.column_sums(table.scores, code, groups) for code in (mx.RIGHT, None))).T
+    upper, lower = (
+        ratio(*(mx.column_sums(table.scores, code, groups) for code in (mx.SCORE, None))).T / maxima
+    )
     return pd.DataFrame(
         {
             "n": whole_if_possible(table.item_answers),
             "p_value": p_value,
             "difficulty": 1 - p_value,
             "point_biserial": point_biserial,
-            "biserial": point_biserial * ratio(np.sqrt(p_value * (1 - p_value)), ordinate),
+            "biserial": point_biserial * ratio(spread, ordinates),
             "upper_lower": upper - lower,
             "n_omitted": whole_if_possible(mx.column_sums(table.codes, mx.OMITTED, table.weights)),
             "n_not_reached": whole_if_possible(mx.column_sums(table.codes, mx.NOT_REACHED, table.weights)),

@@ -16,15 +16,15 @@ def data_findings(
     table: ResponseTable, *, fewest_answers: int = 30, suspects: np.ndarray | None = None
 ) -> Iterator[Finding]:
     """``suspects``, if given, marks the only scored items that could have a reversed key."""
-    wrong, right = table.item_totals
-    answers = wrong + right
-    for position in np.flatnonzero((wrong == 0) | (right == 0) | (answers < fewest_answers)):
+    answers, is_constant = table.item_answers, (table.item_totals > 0).sum(axis=0) < 2
+    for position in np.flatnonzero(is_constant | (answers < fewest_answers)):
         item, n = table.items[position], answers[position]
         if n == 0:
             yield Finding("no_answers", item, f'Nobody answered item "{item}".')
             continue
-        if wrong[position] == 0 or right[position] == 0:
-            outcome = "right" if wrong[position] == 0 else "wrong"
+        if is_constant[position]:
+            score = table.item_totals[:, position].argmax()
+            outcome = ("wrong", "right")[score] if table.n_categories == 2 else f"scored {score}"
             yield Finding(
                 "no_variance", item, f'Every answer to item "{item}" is {outcome} ({counted(n, "answer")}).'
             )

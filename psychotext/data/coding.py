@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from psychotext.data.matrix import NOT_PRESENTED, NOT_REACHED, OMITTED, RIGHT, WRONG
+from psychotext.data.matrix import HIGHEST_SCORE, NOT_PRESENTED, NOT_REACHED, OMITTED, RIGHT, WRONG
 from psychotext.exceptions import DataError, OptionError
 from psychotext.findings import counted, quoted
 
@@ -67,6 +67,7 @@ class Decoded(NamedTuple):
     options: tuple[str, ...] = ()
     key: tuple[frozenset[str], ...] | None = None
     notes: tuple[str, ...] = ()
+    not_binary: str = ""  # where the first score above 1 stands, and what to do if none was meant
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,13 @@ class Coding:
     omitted: Codes = None
     not_reached: Codes = None
     missing: Codes = None
+    max_score: int | None = None
 
     def __post_init__(self) -> None:
+        if self.max_score is not None and (self.is_raw or self.max_score not in range(1, HIGHEST_SCORE + 1)):
+            raise OptionError(
+                f"max_score is a whole number from 1 to {HIGHEST_SCORE}, and goes without a key."
+            )
         if self.key is not None and self.correct is not None:
             raise OptionError("Pass key= (--key) or correct= (--correct), not both.")
         given = [code for codes in (self.omitted, self.not_reached, self.missing) for code in labels(codes)]
@@ -115,17 +121,26 @@ class Coding:
                 "If the scores are not 0/1, name the right one with correct= (--correct)."
             )
         meanings = dict.fromkeys(MISSING_MARKS, NOT_PRESENTED) | SCORES | special
-        strange = np.array([text not in meanings for text in options])
-        if strange.any():
-            found = strange[positions]
+        seen = set(options) - MISSING_MARKS - special.keys()
+
+        def fault(texts: Collection[str], wanted: str) -> str:
+            found = np.isin(options, list(texts))[positions]
             first = int(found.argmax())
             value = options[positions.flat[first]]
-            seen = set(options) - MISSING_MARKS - special.keys()
-            raise DataError(
-                f'{locate(first)}: "{value}" is not a score of 0 or 1 '
+            return (
+                f'{locate(first)}: "{value}" is not a score {wanted} '
                 f"({counted(found.sum(), 'such cell')}). {_remedy(value, seen, found.mean())}"
             )
-        return Decoded(np.array([meanings[text] for text in options], dtype=np.int8)[positions])
+
+        highest = self.max_score or _highest_score(seen)
+        partial = {text: WRONG + int(text) for text in seen & set(map(str, range(2, highest + 1)))}
+        if strange := seen - SCORES.keys() - partial.keys():
+            raise DataError(fault(strange, f"from 0 to {highest}" if partial else "of 0 or 1"))
+        codes = np.array([(meanings | partial)[text] for text in options], dtype=np.int8)[positions]
+        if not partial:
+            return Decoded(codes)
+        note = f"Scores go up to {max(partial.values()) - WRONG}, and are read as partial credit."
+        return Decoded(codes, notes=(note,), not_binary=fault(partial, "of 0 or 1"))
 
     def _score_answers(
         self, positions: np.ndarray, options: tuple[str, ...], item_of_cell: np.ndarray, items: pd.Index
@@ -202,16 +217,31 @@ def _plain_scores(values: np.ndarray) -> np.ndarray | None:
     return None
 
 
+def _highest_score(seen: set[str]) -> int:
+    """Scores run on without a gap of more than one, so that a lone 9 is no score; nor are 1 and 2 alone."""
+    highest = 1
+    while seen != {"1", "2"} and highest < HIGHEST_SCORE and seen & {str(highest + 1), str(highest + 2)}:
+        highest += 1
+    # After a gap, a high number is likelier to be a code for a missing answer.
+    return highest - 2 if highest >= 7 and str(highest - 1) not in seen else highest
+
+
 def _remedy(value: Hashable, seen: set[str], share: float) -> str:
     if seen == {"1", "2"}:
         return "The scores are coded 1 and 2: say which is right with correct=2 (--correct 2), or 1."
+    partial = ""
+    if str(value).isdecimal():
+        partial = (
+            " If it is partial credit, choose a model such as gpcm or 3pl+gpcm (--model), and give the "
+            "highest score with max_score= (--max-score) if some are skipped."
+        )
     raw = (
-        "If the cells are raw answers, pass key= (--key FILE). Partial credit is not supported: "
-        "name the scores that count as right with correct= (--correct)."
+        "If the cells are raw answers, pass key= (--key FILE); or name the scores that count as right "
+        "with correct= (--correct)."
     )
     stray = (
         f'If "{value}" marks a skipped answer, pass omitted="{value}" (--omitted {value}); if an item '
         f'that was not shown, missing="{value}" (--missing {value}). If the column is not an item, '
         "pass exclude= (--exclude)."
     )
-    return raw if share > 0.3 and len(seen - SCORES.keys()) > 1 else stray
+    return (raw if share > 0.3 and len(seen - SCORES.keys()) > 1 else stray) + partial

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from psychotext.data import matrix as mx
 from psychotext.data.coding import Coding, Decoded, distinct_labels
+from psychotext.data.groups import sittings, sorted_groups
 from psychotext.data.source import Source
 from psychotext.data.table import ResponseTable, Treatment, excluded, parse_weights
 from psychotext.exceptions import DataError, OptionError
@@ -26,6 +27,7 @@ def long_table(
     score: Hashable,
     response: Hashable = None,
     test: Hashable = None,
+    group: Hashable = None,
     weights: Any = None,
     exclude: Any = None,
     unit: str = "person",
@@ -36,9 +38,10 @@ def long_table(
     rows, persons = source.ids(frame, person, "person")
     columns, items = source.ids(frame, item, "item")
     cell_tests, tests = (None, None) if test is None else source.ids(frame, test, "test")
-    if unit == "sitting" and tests is not None:
-        rows, sittings = pd.factorize(rows * len(tests) + cell_tests)
-        persons = pd.MultiIndex.from_arrays([persons[sittings // len(tests)], tests[sittings % len(tests)]])
+    groups_are_tests = group is not None and group == test
+    if tests is not None and (unit == "sitting" or groups_are_tests):
+        rows, persons = sittings(rows, persons, cell_tests, tests, only_if_needed=unit != "sitting")
+    groups = None if group is None else _person_groups(frame, source, group, rows, len(persons))
 
     weight_values = np.ones(len(persons))
     if isinstance(weights, str):
@@ -98,6 +101,9 @@ def long_table(
         cell_tests=matrix(None if cell_tests is None else cell_tests.astype(np.int32)),
         tests=tests,
         reading_notes=tuple(notes),
+        not_binary=decoded.not_binary,
+        groups=groups,
+        groups_are_tests=groups_are_tests,
     )
     return table if weights is None or isinstance(weights, str) else table.with_weights(weights)
 
@@ -141,7 +147,7 @@ def _decode(
     codes = decoded.codes
     for position, text in enumerate(options):
         if text in special:
-            codes[(answers == position) & (codes != mx.RIGHT)] = special[text]
+            codes[(answers == position) & (codes < mx.RIGHT)] = special[text]
     return decoded._replace(answers=answers, options=options) if options != ("",) else decoded
 
 
@@ -157,3 +163,17 @@ def _person_weights(
             "later row. Give each person one weight."
         )
     return weights
+
+
+def _person_groups(
+    frame: pd.DataFrame, source: Source, name: Hashable, rows: np.ndarray, n_persons: int
+) -> pd.Categorical:
+    by_row, names = source.ids(frame, name, "group")
+    positions = np.empty(n_persons, dtype=by_row.dtype)
+    positions[rows] = by_row
+    if (differs := positions[rows] != by_row).any():
+        raise DataError(
+            f"{source.cell(frame, int(differs.argmax()), name)}: this person is in another group in a "
+            "later row. Give each person one group; if the groups are tests, name the column as test= too."
+        )
+    return sorted_groups(positions, names)

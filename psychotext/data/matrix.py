@@ -17,7 +17,11 @@ NOT_REACHED = -2
 OMITTED = -1
 NOT_PRESENTED = 0
 WRONG = 1
-RIGHT = 2
+RIGHT = 2  # partial credit goes on from here: a score of k has the code WRONG + k
+HIGHEST_SCORE = 100
+
+# In place of a code, these ask for sums of the scores and of their squares.
+SCORE, SQUARED_SCORE = -101, -102
 
 _CELLS_PER_BLOCK = 1 << 17
 
@@ -65,6 +69,12 @@ def with_values(matrix: Matrix, values: np.ndarray) -> Matrix:
     return result
 
 
+def recoded(matrix: Matrix, by_item: np.ndarray) -> Matrix:
+    """Each code replaced by its entry in ``by_item``, which is items x codes."""
+    columns = np.arange(matrix.shape[1]) if is_dense(matrix) else matrix.indices
+    return with_values(matrix, by_item.astype(np.int8)[columns, stored(matrix)])
+
+
 def take_columns(matrix: Matrix, columns: np.ndarray) -> Matrix:
     return np.take(matrix, columns, axis=1) if is_dense(matrix) else matrix[:, columns].sorted_indices()
 
@@ -94,6 +104,9 @@ def _indicators(matrix: Matrix, code: int | None, dtype: np.dtype) -> Iterator[t
     """0/1 matrices; dense ones come in blocks so that no floating-point copy of the whole is made."""
 
     def mark(codes: np.ndarray) -> np.ndarray:
+        if code in (SCORE, SQUARED_SCORE):
+            scores = np.maximum(codes - WRONG, 0).astype(dtype)
+            return scores if code == SCORE else scores**2
         return (codes != NOT_PRESENTED if code is None else codes == code).astype(dtype)
 
     if is_dense(matrix):

@@ -29,6 +29,7 @@ def read_responses(
     omitted: Codes = None,
     not_reached: Codes = None,
     missing: Codes = None,
+    max_score: int | None = None,
     omitted_as: str = "wrong",
     not_reached_as: str = "missing",
     infer_not_reached: bool = False,
@@ -37,6 +38,7 @@ def read_responses(
     score: str | None = None,
     response: str | None = None,
     test: str | None = None,
+    group: str | None = None,
     weights: str | None = None,
     exclude: Any = None,
     include: Any = None,
@@ -57,6 +59,8 @@ def read_responses(
         Right answers. A key file has the columns ``item`` and ``key``, or item ids over one row.
     person, item, score, response, test, weights : str, optional
         Columns, where their names are not recognised. Naming ``item`` makes the file a log.
+    group : str, optional
+        The column of groups, which is never recognised by its name.
     exclude : id or list, optional
         Items, or other columns of a wide table, to leave out unread.
     include : id or list, optional
@@ -75,6 +79,7 @@ def read_responses(
         omitted,
         not_reached,
         missing,
+        max_score,
     )
     treatment = Treatment(omitted_as, not_reached_as)
 
@@ -91,6 +96,8 @@ def read_responses(
     roles = {
         role: layout.find_column(frame, role, taken) if name is None else name for role, name in roles.items()
     }
+
+    roles["group"] = group
 
     if roles["item"] is not None and (item is not None or roles["score"] or roles["response"]):
         if infer_not_reached:
@@ -165,7 +172,7 @@ def _read_wide(
     exclude: Any,
     infer_not_reached: bool,
 ) -> ResponseTable:
-    roles = {role: roles[role] for role in ("person", "test", "weights")}
+    roles = {role: roles[role] for role in ("person", "test", "group", "weights")}
     if roles["person"] is None:
         roles["person"] = layout.leading_id_column(frame, [*known_items, *roles.values(), *as_list(exclude)])
     notes = [_understood("a table of persons by items", roles)]

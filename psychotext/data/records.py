@@ -25,6 +25,18 @@ def read_records(path: Path) -> list[tuple[str, Any]]:
     return [(f"row {row}", record) for row, record in zip(table.index, table.to_dict("records"), strict=True)]
 
 
+def read_record_table(path: Path) -> pd.DataFrame:
+    """The records as a table, like that of `read_table`."""
+    rows = {}
+    for place, record in read_records(path):
+        if not isinstance(record, dict):
+            raise DataError(f'{path}, {place}: not a record. Write it as {{"name": value, ...}}.')
+        rows[int(place.split()[-1])] = record
+    table = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object)
+    table.attrs["file"] = str(path)
+    return table
+
+
 def read_table(path: Path) -> pd.DataFrame:
     """A CSV file with a header as text, indexed by row number. `Source.of` knows its name."""
     rows = read_rows(path)

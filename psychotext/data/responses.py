@@ -8,6 +8,7 @@ import pandas as pd
 
 from psychotext.data import matrix as mx
 from psychotext.data.coding import Codes, Coding
+from psychotext.data.groups import with_groups
 from psychotext.data.long import long_table
 from psychotext.data.source import Source
 from psychotext.data.table import ResponseTable, Treatment
@@ -15,6 +16,7 @@ from psychotext.data.wide import as_frame, wide_table
 from psychotext.exceptions import DataError
 from psychotext.findings import counted
 
+_SCORES = np.append(np.nan, np.arange(mx.HIGHEST_SCORE + 1))  # by code
 _STATUS = {
     mx.NOT_REACHED: "not reached",
     mx.OMITTED: "omitted",
@@ -48,11 +50,13 @@ class Responses:
         omitted: Codes = None,
         not_reached: Codes = None,
         missing: Codes = None,
+        max_score: int | None = None,
         omitted_as: str = "wrong",
         not_reached_as: str = "missing",
         infer_not_reached: bool = False,
         person: Hashable = None,
         test: Hashable = None,
+        group: Hashable = None,
         weights: Any = None,
     ) -> "Responses":
         """Responses from a persons x items table.
@@ -60,7 +64,7 @@ class Responses:
         Parameters
         ----------
         frame : DataFrame or 2-D array
-            Scores of 0 and 1, or raw answers if there is a key. NaN is not presented. A Series,
+            Whole-number scores, or raw answers if there is a key. NaN is not presented. A Series,
             dict or list is one person.
         key : mapping, Series or sequence, optional
             Each item's right answer, by item id or in column order. ``"A|C"`` accepts either.
@@ -68,12 +72,14 @@ class Responses:
             What counts as right for every item, such as 2 for scores coded 1 and 2.
         omitted, not_reached, missing : value or list, optional
             The codes for skipped, not reached and not presented. ``""`` stands for a blank.
+        max_score : int, optional
+            The highest partial-credit score. By default, a number far above the others is refused.
         omitted_as, not_reached_as : {"wrong", "missing"}
             How those answers count in every analysis.
         infer_not_reached : bool
             Take the omissions after a person's last answer, in column order, as not reached.
-        person, test : column name, optional
-            Person ids (by default the index), and the test form that each person sat.
+        person, test, group : column name, optional
+            Person ids (by default the index), the test form that each person sat, and their group.
         weights : column name, Series by person id or sequence, optional
             Case weights or pattern counts: a weight of 3 counts as three such persons.
 
@@ -87,10 +93,11 @@ class Responses:
             wide_table(
                 as_frame(frame),
                 Source(),
-                Coding(key, correct, omitted, not_reached, missing),
+                Coding(key, correct, omitted, not_reached, missing, max_score),
                 Treatment(omitted_as, not_reached_as),
                 person=person,
                 test=test,
+                group=group,
                 weights=weights,
                 infer_not_reached=infer_not_reached,
             )
@@ -106,6 +113,7 @@ class Responses:
         score: Hashable = "score",
         response: Hashable = None,
         test: Hashable = None,
+        group: Hashable = None,
         unit: str = "person",
         duplicates: str = "error",
         weights: Any = None,
@@ -114,6 +122,7 @@ class Responses:
         omitted: Codes = None,
         not_reached: Codes = None,
         missing: Codes = None,
+        max_score: int | None = None,
         omitted_as: str = "wrong",
         not_reached_as: str = "missing",
     ) -> "Responses":
@@ -125,8 +134,9 @@ class Responses:
         ----------
         frame : DataFrame
             The log.
-        person, item, score, test : column name
-            The ids and the 0/1 score; ``test`` is optional.
+        person, item, score, test, group : column name
+            The ids and the score; ``test`` and ``group`` are optional. If they are the same column,
+            a person who sat several tests has one ability per sitting.
         response : column name, optional
             Raw answers. With ``key`` they are scored; beside ``score`` they feed the distractor table.
         unit : {"person", "sitting"}
@@ -140,13 +150,14 @@ class Responses:
             long_table(
                 frame,
                 Source(),
-                Coding(key, correct, omitted, not_reached, missing),
+                Coding(key, correct, omitted, not_reached, missing, max_score),
                 Treatment(omitted_as, not_reached_as),
                 person=person,
                 item=item,
                 score=score,
                 response=response,
                 test=test,
+                group=group,
                 weights=weights,
                 unit=unit,
                 duplicates=duplicates,
@@ -179,6 +190,12 @@ class Responses:
         return pd.Series(self._table.weights, index=self.persons, name="weight", copy=True)
 
     @property
+    def groups(self) -> pd.Series | None:
+        """Each person's group, if there are groups."""
+        groups = self._table.groups
+        return None if groups is None else pd.Series(np.asarray(groups), self.persons, name="group")
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """What was understood when the data were read, and how absent answers are treated."""
         return self._table.notes
@@ -188,8 +205,8 @@ class Responses:
         return Responses(self._table.without_items(items))
 
     def to_wide(self) -> pd.DataFrame:
-        """Scores as the analyses see them: persons x items of 0, 1 and NaN."""
-        scores = np.array([np.nan, 0, 1])[mx.dense(self._table.scores)]
+        """Scores as the analyses see them: persons x items, NaN where there is none."""
+        scores = _SCORES[mx.dense(self._table.scores)]
         return pd.DataFrame(scores, index=self.persons, columns=self.items)
 
     def to_long(self) -> pd.DataFrame:
@@ -200,9 +217,13 @@ class Responses:
         log = table.persons[rows].to_frame(index=False)
         if table.tests is not None:
             log["test"] = table.tests[mx.at_cells(table.cell_tests, table.codes)]
+        if table.groups is not None:
+            log["group"] = np.asarray(table.groups)[rows]
         log["item"] = table.items[columns]
-        log["score"] = np.array([np.nan, 0, 1])[table.treatment.apply(codes)]
-        log["status"] = pd.Series(codes).map(_STATUS)
+        log["score"] = _SCORES[table.treatment.apply(codes)]
+        log["status"] = (
+            pd.Series(codes).map(_STATUS).mask((codes > 0) & (table.item_maxima[columns] > 1), "scored")
+        )
         return log
 
     def __repr__(self) -> str:
@@ -217,6 +238,14 @@ class Responses:
         return ", ".join(counted(*size) for size in sizes)
 
 
-def as_table(responses: Any) -> ResponseTable:
-    """The table inside `Responses`, or the one that a wide DataFrame or array describes."""
-    return (responses if isinstance(responses, Responses) else Responses.from_wide(responses))._table
+def as_table(responses: Any, groups: Any = None, max_score: int | None = None) -> ResponseTable:
+    """The table inside `Responses`, or the one that a wide DataFrame or array describes.
+
+    ``groups`` is as in `psychotext.fit_irt`.
+    """
+    if isinstance(responses, pd.DataFrame) and isinstance(groups, str) and groups in responses.columns:
+        return Responses.from_wide(responses, group=groups, max_score=max_score)._table
+    table = (
+        responses if isinstance(responses, Responses) else Responses.from_wide(responses, max_score=max_score)
+    )._table
+    return with_groups(table, groups)

@@ -96,7 +96,9 @@ class Source:
 
     def check_columns(self, frame: pd.DataFrame) -> None:
         if frame.empty:
-            raise DataError(f"{self.name} holds no data. It needs a header and at least one row.")
+            raise DataError(
+                f"{self.name} holds no responses or other records. It needs a header and at least one row."
+            )
         names = frame.columns.astype(str)
         if names.has_duplicates:
             raise DataError(

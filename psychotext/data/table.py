@@ -48,10 +48,13 @@ class ResponseTable:
     cell_tests: mx.Matrix | None = None
     tests: pd.Index | None = None
     reading_notes: tuple[str, ...] = ()
+    not_binary: str = ""
+    groups: pd.Categorical | None = None  # by person
+    groups_are_tests: bool = False
 
     @cached_property
     def scores(self) -> mx.Matrix:
-        """The codes after treatment: only wrong, right and not presented remain."""
+        """The codes after treatment: only scores and not presented remain."""
         codes = mx.stored(self.codes)
         if codes.size == 0 or codes.min() >= 0:
             return self.codes
@@ -59,23 +62,42 @@ class ResponseTable:
 
     @cached_property
     def person_totals(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each person's number of scored answers, and of right ones."""
+        """Each person's number of scored answers, and their total score."""
         answered = self.scores.shape[1] if mx.is_complete(self.scores) else mx.row_counts(self.scores)
-        return np.broadcast_to(answered, len(self.persons)), mx.row_counts(self.scores, mx.RIGHT)
+        return np.broadcast_to(answered, len(self.persons)), mx.row_counts(
+            self.scores, mx.RIGHT if self.n_categories == 2 else mx.SCORE
+        )
 
     @cached_property
-    def item_totals(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each item's weighted number of wrong answers, and of right ones."""
+    def n_categories(self) -> int:
+        return max(int(mx.stored(self.scores).max(initial=0)), 2)
+
+    @cached_property
+    def item_totals(self) -> np.ndarray:
+        """Scores x items: the weighted number of answers with each score."""
+        codes = range(mx.WRONG, mx.WRONG + self.n_categories)
         if mx.is_dense(self.scores) and (self.weights == 1).all() and mx.is_complete(self.scores):
-            right = mx.column_sums(self.scores, mx.RIGHT, self.weights.astype(np.float32))
-            return len(self.persons) - right, right
-        wrong, right = (mx.column_sums(self.scores, code, self.weights) for code in (mx.WRONG, mx.RIGHT))
-        return wrong, right
+            higher = [
+                mx.column_sums(self.scores, code, self.weights.astype(np.float32)) for code in codes[1:]
+            ]
+            return np.array([len(self.persons) - sum(higher), *higher])
+        return np.array([mx.column_sums(self.scores, code, self.weights) for code in codes])
 
     @property
     def item_answers(self) -> np.ndarray:
         """Each item's weighted number of scored answers."""
-        return self.item_totals[0] + self.item_totals[1]
+        return self.item_totals.sum(axis=0)
+
+    @property
+    def item_maxima(self) -> np.ndarray:
+        """Each item's highest score given, and at least 1."""
+        return (np.arange(self.n_categories)[:, None] * (self.item_totals > 0)).max(axis=0, initial=1)
+
+    def require_binary(self) -> None:
+        if self.n_categories > 2:
+            raise DataError(
+                self.not_binary or "Some scores are above 1, and this needs right and wrong answers."
+            )
 
     @property
     def n_respondents(self) -> float:
@@ -116,6 +138,24 @@ class ResponseTable:
             cell_tests=cut(self.cell_tests),
             items=self.items[kept],
             key=None if self.key is None else tuple(self.key[item] for item in kept),
+        )
+
+    def with_unanswered(self, items: pd.Index) -> "ResponseTable":
+        """With further items, which nobody was shown."""
+
+        def widen(matrix: mx.Matrix | None) -> mx.Matrix | None:
+            if matrix is None or mx.is_dense(matrix):
+                return None if matrix is None else np.pad(matrix, ((0, 0), (0, len(items))))
+            return type(matrix)(
+                (matrix.data, matrix.indices, matrix.indptr),
+                (len(self.persons), len(self.items) + len(items)),
+            )
+
+        return replace(
+            self,
+            **{name: widen(getattr(self, name)) for name in ("codes", "answers", "cell_tests")},
+            items=self.items.append(items).rename("item"),
+            key=None if self.key is None else self.key + (frozenset(),) * len(items),
         )
 
     def with_weights(self, weights: Any) -> "ResponseTable":

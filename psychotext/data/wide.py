@@ -8,6 +8,7 @@ import pandas as pd
 
 from psychotext.data import matrix as mx
 from psychotext.data.coding import Coding
+from psychotext.data.groups import sorted_groups
 from psychotext.data.source import Source
 from psychotext.data.table import ResponseTable, Treatment, excluded, parse_weights
 from psychotext.exceptions import DataError
@@ -43,6 +44,7 @@ def wide_table(
     *,
     person: Hashable = None,
     test: Hashable = None,
+    group: Hashable = None,
     weights: Any = None,
     exclude: Any = None,
     infer_not_reached: bool = False,
@@ -58,7 +60,7 @@ def wide_table(
     if test is not None:
         person_tests, tests = source.ids(frame, test, "test")
 
-    is_item = ~frame.columns.isin([name for name in (person, test, weight_column) if name is not None])
+    is_item = ~frame.columns.isin([name for name in (person, test, group, weight_column) if name is not None])
     if not is_item.any():
         raise DataError(f"{source.name} has no item columns. Give each item a column.")
     is_item[is_item] = ~excluded(frame.columns[is_item], exclude)
@@ -83,6 +85,9 @@ def wide_table(
         cell_tests=None if person_tests is None else np.broadcast_to(person_tests[:, None], codes.shape),
         tests=tests,
         reading_notes=decoded.notes,
+        not_binary=decoded.not_binary,
+        groups=None if group is None else sorted_groups(*source.ids(frame, group, "group")),
+        groups_are_tests=group is not None and group == test,
     )
     return table if weights is None or weight_column is not None else table.with_weights(weights)
 

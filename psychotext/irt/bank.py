@@ -1,7 +1,7 @@
 """Calibrated items, and what can be done with them."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -10,14 +10,18 @@ import numpy as np
 import pandas as pd
 
 from psychotext.data import matrix as mx
+from psychotext.data.groups import with_groups
 from psychotext.data.responses import Responses, as_table
+from psychotext.data.table import ResponseTable, as_list
 from psychotext.exceptions import ConvergenceWarning, DataError, DataWarning, OptionError
 from psychotext.findings import counted, facts_text, html_repr, quoted
 from psychotext.irt import tables
+from psychotext.irt.categories import BINARY, Scores, categorised, score_values
 from psychotext.irt.latent import Grid, Latent
-from psychotext.irt.models import get_model
+from psychotext.irt.models import MODELS, get_model, model_of_items
 from psychotext.irt.models.base import ItemModel
 from psychotext.irt.priors import Prior, describe_priors
+from psychotext.irt.raw_scores import Form, score_table
 from psychotext.irt.scoring import METHODS, score_matrix
 from psychotext.runtime import row_blocks
 
@@ -27,6 +31,7 @@ class Calibration(NamedTuple):
 
     n_persons: float
     converged: bool
+    groups_are_tests: bool = False
 
 
 class ItemBank:
@@ -36,7 +41,7 @@ class ItemBank:
     an estimate stays in the bank as NaN and takes no part in scores.
     """
 
-    __slots__ = ("_calibration", "_latent", "_model", "_priors", "_stored")
+    __slots__ = ("_calibration", "_groups", "_latent", "_model", "_priors", "_scores", "_stored")
 
     def __init__(
         self,
@@ -45,7 +50,11 @@ class ItemBank:
         latent: Latent,
         priors: Mapping[str, Prior],
         calibration: Calibration | None = None,
+        scores: Sequence[Scores] | None = None,
+        groups: pd.DataFrame | None = None,
     ) -> None:
+        self._scores = [BINARY] * len(stored) if scores is None else list(scores)
+        self._groups = groups
         self._calibration = calibration
         self._model = model
         self._stored = stored
@@ -78,8 +87,61 @@ class ItemBank:
         """
         if not (np.isfinite(mean) and 0 < sd < np.inf):
             raise OptionError("mean must be finite and sd above zero.")
-        stored = tables.read_parameters(table, D).assign(n=np.nan, flags="")
+        stored = tables.read_parameters(table, D).assign(n=np.nan, flags="", source="responses")
         return ItemBank(get_model(tables.simplest_model(stored)), stored, Latent(float(mean), float(sd)), {})
+
+    @staticmethod
+    def from_text(predictions: pd.DataFrame) -> "ItemBank":
+        """A Rasch bank of items that nobody has sat, from a text model's predictions of b.
+
+        To add such items to a calibrated bank, use `merge`.
+        """
+        return _predicted_bank(tables.read_predictions(predictions), pd.DataFrame())
+
+    def merge(self, other: "ItemBank | pd.DataFrame") -> "ItemBank":
+        """This bank with the items of another that is on the same scale, or with predictions from text.
+
+        A newer estimate replaces an older one, but an anchor keeps its record, and a prediction
+        replaces only a prediction. A predicted item gets the bank's median slope and guessing.
+        """
+        own = self._by_item()
+        if not isinstance(other, ItemBank):
+            other = _predicted_bank(tables.read_predictions(other), own[own["scores"].map(len) == 2])
+        new = other._by_item()
+        old = own.set_axis(own.index.astype(str)).reindex(new.index.astype(str)).set_axis(new.index)
+        is_held = (new["b"] == old["b"]) & new["se_b"].isna()
+        is_weaker = new["b"].isna() | ((new["source"] == "text") & (old["source"] != "text"))
+        new = new[old["b"].isna() | ~(is_held | is_weaker)]
+        both = pd.concat([own, new])
+        order = both.index.astype(str)
+        both = both[~order.duplicated(keep="last")].iloc[
+            order[~order.duplicated(keep="last")].get_indexer(order.unique())
+        ]
+        return bank_of_items(both, self._latent, self._priors)
+
+    def select(self, items: Any) -> "ItemBank":
+        """A bank of some of the items, in the order given: a form, or a set of anchors."""
+        ids, wanted = self._stored.index.astype(str), pd.Index(list(map(str, as_list(items)))).unique()
+        if wanted.empty or len(unknown := wanted.difference(ids)):
+            named = "No item is named" if wanted.empty else f"There is no item {quoted(unknown)}"
+            raise OptionError(f"{named}. The items are {quoted(ids)}.")
+        return bank_of_items(
+            self._by_item().iloc[ids.get_indexer(wanted)], self._latent, self._priors, name=self.model
+        )
+
+    @property
+    def groups(self) -> pd.DataFrame | None:
+        """By group, if there are groups: ``n``, and the ``mean``, ``variance`` and ``sd`` of ability.
+
+        ``se_mean`` and ``se_sd`` are NaN for a value that was held, and with over 50 groups.
+        """
+        return (
+            None
+            if self._groups is None
+            else self._groups.assign(variance=self._groups["sd"] ** 2)[
+                ["n", "mean", "variance", "sd", "se_mean", "se_sd"]
+            ]
+        )
 
     @property
     def model(self) -> str:
@@ -98,21 +160,30 @@ class ItemBank:
 
     @property
     def latent_mean(self) -> float:
-        """The mean of ability."""
+        """The mean of ability, over all groups."""
         return self._latent.mean
 
     @property
     def latent_variance(self) -> float:
-        """The variance of ability."""
+        """The variance of ability, over all groups."""
         return self._latent.sd**2
 
     @property
     def items(self) -> pd.DataFrame:
-        """By item id: a, b, c, their standard errors, n and flags; u too, unless it is always 1.
+        """By item id: a, b, c, their standard errors, n, flags and source; u too, unless it is always 1.
+
+        ``source`` is ``"responses"``, ``"text"`` or ``"both"``. Partial-credit items have the thresholds
+        b1, b2, ..., with b as their mean, and nominal ones have a1, ..., c1, ...; such a test also shows
+        each item's ``model`` and ``scores``.
 
         The metric is logistic, D = 1. A fixed parameter, or one at a bound, has no standard error.
         """
-        table = self._stored[[*tables.shown_columns(self._stored, ["a", "b"]), "n", "flags"]].copy()
+        table = self._stored[[*tables.shown_columns(self._stored, ["a", "b"]), "n", "flags", "source"]].copy()
+        if self.model not in MODELS:
+            whole = self._by_item()
+            table = table.assign(
+                model=whole["model"], scores=[" ".join(map(str, own)) for own in self._scores]
+            )
         table.attrs["metric"] = self.metric
         return table
 
@@ -129,9 +200,34 @@ class ItemBank:
         return tables.parameter_form(self._stored, form, D)
 
     def probability(self, theta: Any) -> pd.DataFrame:
-        """The probability of a right answer: abilities x items."""
+        """The probability of a right answer, or the expected share of the points: abilities x items."""
+        return self.expected_score(theta) / self._score_values()[:, -1]
+
+    def expected_score(self, theta: Any) -> pd.DataFrame:
+        """Abilities x items. A row's sum is the test characteristic curve."""
         theta = _abilities(theta)
-        return self._by_theta(np.exp(self._model.log_probabilities(self._values(), theta)[:, 1]), theta)
+        return self._by_theta(np.einsum("jkq,jk->jq", self._chances(theta), self._score_values()), theta)
+
+    def category_probabilities(self, theta: Any) -> pd.DataFrame:
+        """The probability of each score: abilities x (item, score)."""
+        theta = _abilities(theta)
+        columns = {
+            (item, score): chances
+            for item, own, by_category in zip(
+                self._stored.index, self._scores, self._chances(theta), strict=True
+            )
+            for score, chances in zip(own, by_category, strict=False)
+        }
+        return pd.DataFrame(columns, pd.Index(theta, name="theta")).rename_axis(columns=["item", "score"])
+
+    def score_table(self) -> pd.DataFrame:
+        """From raw score to ability, for someone who answers every item. `select` gives a form's bank.
+
+        By raw score: ``theta`` and ``se`` (the posterior mean and sd given that score), ``theta_tcc``
+        (the ability whose expected score it is, or NaN), and the ``proportion`` and ``percentile``
+        expected under the bank's ability distribution.
+        """
+        return score_table(self._form())
 
     def information(self, theta: Any) -> pd.DataFrame:
         """Each item's Fisher information: abilities x items. A row's sum is the test information."""
@@ -148,7 +244,7 @@ class ItemBank:
         information = self._typical_information(self._latent.nodes(grid))
         return float(np.exp(grid.log_weights) @ (information / (information + 1 / self.latent_variance)))
 
-    def score(self, responses: Any, *, method: str = "eap") -> pd.DataFrame:
+    def score(self, responses: Any, *, method: str = "eap", groups: Any = None) -> pd.DataFrame:
         """Estimate abilities. Items are matched by id, and any may be absent.
 
         Parameters
@@ -157,12 +253,15 @@ class ItemBank:
             A Series or dict by item id is one person.
         method : {"eap", "map", "ml", "wle"}
             The posterior mean or mode, maximum likelihood, or Warm's weighted likelihood.
+        groups : optional
+            As in `psychotext.fit_irt`. EAP and MAP take each person's prior from their group, and
+            otherwise from all groups together.
 
         Returns
         -------
         DataFrame
-            By person id, in the order given: ``theta``, ``se``, ``n`` (answers used), ``n_correct`` and
-            ``flags``. An estimate that does not exist is NaN with the flag ``no_estimate``. With
+            By person id, in the order given: ``theta``, ``se``, ``n`` (answers used), ``n_correct`` (the raw
+            score) and ``flags``. An estimate that does not exist is NaN with the flag ``no_estimate``. With
             ``no_answers``, EAP and MAP are the prior's mean.
         """
         if not isinstance(method, str) or (method := method.lower()) not in METHODS:
@@ -171,19 +270,43 @@ class ItemBank:
             warnings.warn(
                 "These scores rest on a fit that did not converge.", ConvergenceWarning, stacklevel=2
             )
-        table = as_table(responses)
+        table = as_table(responses, groups, self._max_score)
+        table = self._grouped(table) if groups is None else table
         values = self._values()
         calibrated = ~np.isnan(values).any(axis=1)
-        scores = self._aligned(table.scores, table.items, calibrated)
-        theta, se = score_matrix(self._model, values[calibrated], self._latent, scores, method)
+        raw = self._aligned(table.scores, table.items, calibrated)
+        item_scores = [own for own, is_used in zip(self._scores, calibrated, strict=True) if is_used]
+        scores, strays = categorised(raw, item_scores)
+        if strays.any():
+            if self._model.n_categories == 2 and set(item_scores) == {BINARY}:
+                table.require_binary()
+            message = f"Scores that the bank lacks for {quoted(self._stored.index[calibrated][strays])} count as the next lower one."
+            warnings.warn(message, DataWarning, stacklevel=2)
+        priors = self._person_priors(table) if method in ("eap", "map") else None
+        theta, se = score_matrix(self._model, values[calibrated], self._latent, scores, method, priors)
 
-        answered, right = mx.row_counts(scores), mx.row_counts(scores, mx.RIGHT)
+        answered, right = (
+            mx.row_counts(scores),
+            mx.row_counts(scores, mx.RIGHT if self._model.n_categories == 2 else mx.SCORE),
+        )
+        most = (
+            answered
+            if self._model.n_categories == 2
+            else mx.row_sums(scores, None, np.array([len(own) - 1.0 for own in item_scores]))
+        )
         if method in ("eap", "map"):
-            theta[answered == 0], se[answered == 0] = self._latent.mean, self._latent.sd
+            theta[answered == 0], se[answered == 0] = (
+                (self._latent.mean, self._latent.sd) if priors is None else priors[:, answered == 0]
+            )
         kinds = ["", "all_wrong", "all_right", "no_answers"]
         flags = np.array([*kinds, *(f"{kind};no_estimate".lstrip(";") for kind in kinds)], dtype=object)
-        kind = np.select([answered == 0, right == answered, right == 0], [3, 2, 1])
-        columns = {"theta": theta, "se": se, "n": answered, "n_correct": right}
+        kind = np.select([answered == 0, right == most, right == 0], [3, 2, 1])
+        columns = {
+            "theta": theta,
+            "se": se,
+            "n": answered,
+            "n_correct": right if scores is raw else mx.row_counts(raw, mx.SCORE),
+        }
         return pd.DataFrame(
             {**columns, "flags": flags[kind + 4 * np.isnan(theta)]}, index=table.persons.copy()
         )
@@ -208,12 +331,18 @@ class ItemBank:
             theta = generator.normal(self._latent.mean, self._latent.sd, n_persons)
         theta, values = _abilities(theta), self._values()
         calibrated = ~np.isnan(values).any(axis=1)
+        points = self._score_values()[calibrated]
         scores = np.empty((len(theta), calibrated.sum()), dtype=np.int8)
         for rows in row_blocks(len(theta), 2**16 // len(values)):
-            chance = np.exp(self._model.log_probabilities(values[calibrated], theta[rows])[:, 1]).T
-            scores[rows] = generator.random(chance.shape) < chance
+            chances = np.exp(self._model.log_probabilities(values[calibrated], theta[rows])).transpose(
+                2, 0, 1
+            )
+            at_least = chances[:, :, :0:-1].cumsum(axis=2)
+            categories = (generator.random(chances.shape[:2])[:, :, None] < at_least).sum(axis=2)
+            scores[rows] = points[np.arange(len(points)), categories]
         return Responses.from_wide(
-            pd.DataFrame(scores, index=persons, columns=self._stored.index[calibrated])
+            pd.DataFrame(scores, index=persons, columns=self._stored.index[calibrated]),
+            max_score=int(points.max()),
         )
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -236,18 +365,112 @@ class ItemBank:
         return html_repr(self._heading(), self.items)
 
     def _facts(self) -> dict[str, str]:
+        return (
+            {
+                "Model": f"{self._model.title}, {counted(len(self._stored), 'item')}",
+                "Metric": self.metric,
+                "Priors": describe_priors(self._priors),
+                "Ability": f"normal, mean {self.latent_mean:.4g}, variance {self.latent_variance:.4g}",
+            }
+            | self._group_facts()
+            | self._source_facts()
+        )
+
+    def _group_facts(self) -> dict[str, str]:
+        if (groups := self.groups) is None:
+            return {}
+        if len(groups) > 4:
+            return {
+                "Groups": f"{len(groups):,}, with means from {groups['mean'].min():.2f} to "
+                "{groups['mean'].max():.2f}"
+            }
         return {
-            "Model": f"{self._model.title}, {counted(len(self._stored), 'item')}",
-            "Metric": self.metric,
-            "Priors": describe_priors(self._priors),
-            "Ability": f"normal, mean {self.latent_mean:.4g}, variance {self.latent_variance:.4g}",
+            "Groups": "; ".join(
+                f"{row.Index}: mean {row.mean:.3g}, variance {row.variance:.3g}"
+                for row in groups.itertuples()
+            )
         }
+
+    def _source_facts(self) -> dict[str, str]:
+        counts = self._stored["source"].value_counts()
+        return (
+            {}
+            if list(counts.index) == ["responses"]
+            else {"Estimates from": ", ".join(f"{name} ({n:,})" for name, n in counts.items())}
+        )
 
     def _heading(self) -> str:
         return facts_text(self._facts())
 
     def _values(self) -> np.ndarray:
         return self._model.from_report(self._stored[list(self._model.reported)].to_numpy())
+
+    @property
+    def _max_score(self) -> int | None:
+        """A few persons' scores may skip some, so their reader must be told how far they can go."""
+        return highest if (highest := max(own[-1] for own in self._scores)) > 1 else None
+
+    def _chances(self, theta: np.ndarray) -> np.ndarray:
+        return np.exp(self._model.log_probabilities(self._values(), theta))
+
+    def _score_values(self) -> np.ndarray:
+        return score_values(self._scores, self._model.n_categories)
+
+    def _form(self) -> Form:
+        values = self._values()
+        calibrated = ~np.isnan(values).any(axis=1)
+        return Form(self._model, values[calibrated], self._score_values()[calibrated], self._latent)
+
+    def _by_item(self) -> pd.DataFrame:
+        """A table in which each row stands alone: `bank_of_items` turns any such rows into a bank."""
+        parts = self._model.parts_of(self._stored[list(self._model.reported)].to_numpy())
+        names = [
+            part.name if part else "2pl" if len(own) == 2 else "grm"
+            for part, own in zip(parts, self._scores, strict=True)
+        ]
+        return self._stored.drop(columns="part", errors="ignore").assign(
+            model=names, scores=pd.Series(self._scores, self._stored.index, object)
+        )
+
+    def _rescaled(self, slope: float, intercept: float) -> "ItemBank":
+        """On the scale ``slope * theta + intercept``. The errors of intercepts cannot be carried over."""
+        stored, reported = self._stored.copy(), list(self._model.reported)
+        stored[reported] = self._model.report(self._model.rescaled(self._values(), slope, intercept))
+        for pattern, factor in (
+            (r"^se_a\d*$", 1 / slope),
+            (r"^se_b\d*$", slope),
+            (r"^se_(intercept|c\d+)$", np.nan),
+        ):
+            stored[stored.filter(regex=pattern).columns] *= factor
+        groups = self._groups
+        if groups is not None:
+            groups = groups.assign(
+                mean=slope * groups["mean"] + intercept, **slope * groups[["sd", "se_mean", "se_sd"]]
+            )
+        latent = Latent(slope * self._latent.mean + intercept, slope * self._latent.sd)
+        model = get_model(tables.simplest_model(stored)) if self.model == "rasch" else self._model
+        return ItemBank(model, stored, latent, {}, self._calibration, self._scores, groups)
+
+    def _grouped(self, table: ResponseTable) -> ResponseTable:
+        """With the groups that the calibration would have given these responses."""
+        has_tests = (
+            self._calibration is not None and self._calibration.groups_are_tests and table.tests is not None
+        )
+        return with_groups(table, "test") if has_tests and table.groups is None else table
+
+    def _person_priors(self, table: ResponseTable) -> np.ndarray | None:
+        if self._groups is None or table.groups is None:
+            return None
+        names = table.groups.categories
+        known = self._groups.set_axis(self._groups.index.astype(str)).reindex(names.astype(str))[
+            ["mean", "sd"]
+        ]
+        if (is_new := known["mean"].isna().to_numpy()).any():
+            message = f"Not groups of the bank, so scored with the prior of all groups together: {quoted(names[is_new])}."
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return (
+            known.fillna({"mean": self._latent.mean, "sd": self._latent.sd}).to_numpy()[table.groups.codes].T
+        )
 
     def _typical_information(self, theta: np.ndarray) -> np.ndarray:
         """Test information, each item counted by the share of persons who met it."""
@@ -276,6 +499,33 @@ class ItemBank:
             return aligned
         is_given = columns >= 0 if mx.is_dense(aligned) else columns[aligned.indices] >= 0
         return mx.with_values(aligned, mx.stored(aligned) * is_given)
+
+
+def bank_of_items(
+    table: pd.DataFrame,
+    latent: Latent,
+    priors: Mapping[str, Prior],
+    calibration: Calibration | None = None,
+    groups: pd.DataFrame | None = None,
+    *,
+    name: str | None = None,
+) -> ItemBank:
+    """Dichotomous items all take the model ``name``, or else the smallest that holds them."""
+    sizes = table["scores"].map(len)
+    model = model_of_items(list(table["model"]), list(sizes))
+    if (sizes == 2).all() and (name in MODELS or (name is None and model.name not in MODELS)):
+        model = get_model(name or tables.simplest_model(table))
+    stored = tables.with_parts(table, model).join(table[["n", "flags", "source"]]).rename_axis("item")
+    return ItemBank(model, stored, latent, priors, calibration, list(table["scores"]), groups)
+
+
+def _predicted_bank(predictions: pd.DataFrame, like: pd.DataFrame) -> ItemBank:
+    typical = (
+        like.reindex(columns=["a", "c", "u"]).astype(float).median().fillna({"a": 1.0, "c": 0.0, "u": 1.0})
+    )
+    stored = tables.read_parameters(predictions.assign(**typical), 1.0).assign(n=0, flags="", source="text")
+    name = like["model"].mode()[0] if len(like) else "rasch"
+    return ItemBank(get_model(name), stored, Latent(), {})
 
 
 def _abilities(theta: Any) -> np.ndarray:

@@ -8,24 +8,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from psychotext.data.responses import as_table
+from psychotext.data.groups import with_groups
+from psychotext.data.responses import Responses, as_table
 from psychotext.exceptions import ConvergenceWarning, EstimateWarning, OptionError
 from psychotext.findings import TITLES, quoted
 from psychotext.irt.backends import get_backend
 from psychotext.irt.estimation import Settings, estimate
-from psychotext.irt.models import get_model
 from psychotext.irt.models.base import ItemModel
 from psychotext.irt.priors import resolve_priors
 from psychotext.irt.results import IRTFit
+from psychotext.irt.specification import specify
 
 
 def fit_irt(
     responses: Any,
     *,
-    model: str = "3pl",
+    model: Any = "3pl",
     priors: Any = "default",
     fixed: Any = None,
     weights: Any = None,
+    groups: Any = None,
+    reference: Any = None,
+    anchors: Any = None,
+    text_priors: Any = None,
     backend: str = "auto",
     se: bool = True,
     tolerance: float = 1e-7,
@@ -35,14 +40,17 @@ def fit_irt(
 
     .. math:: P(\text{right} \mid \theta) = c + \frac{u - c}{1 + e^{-a(\theta - b)}}
 
-    Ability is standard normal, except that the Rasch model estimates its variance.
+    Ability is standard normal, except that the Rasch and partial credit models estimate its variance,
+    and anchors free its mean and variance.
 
     Parameters
     ----------
     responses : Responses, DataFrame or 2-D array
-        A DataFrame or array is persons x items of 0, 1 and NaN.
-    model : {"rasch", "1pl", "2pl", "3pl", "4pl"}
-        The item model.
+        A DataFrame or array is persons x items of scores and NaN.
+    model : str or mapping
+        ``"rasch"``, ``"1pl"``, ``"2pl"``, ``"3pl"`` or ``"4pl"`` for right and wrong; ``"grm"``,
+        ``"gpcm"``, ``"pcm"`` or ``"nominal"`` for partial credit; one of each, such as ``"3pl+gpcm"``;
+        or a name for every item id.
     priors : "default", None or mapping
         None is plain maximum likelihood. A mapping such as ``{"c": Prior("beta", 6, 16), "b": None}``
         changes or drops single defaults.
@@ -51,6 +59,18 @@ def fit_irt(
         for some, or a table by item id with NaN where a parameter is free.
     weights : Series by person id or sequence, optional
         Case weights or pattern counts, in place of any that the responses carry.
+    groups : Series by person id, sequence, "test" or False, optional
+        Groups with their own mean and variance; by default those that the responses were read with.
+        With ``"test"``, each sitting of a test has its own ability. Under priors, ten or more groups
+        share strength, and the typical one is standard normal.
+    reference : optional
+        The group that is standard normal; by default the first by name.
+    anchors : ItemBank, optional
+        Its items are held at their values, and so put the others on its scale. Those whose ``source``
+        is text, or both, are not held: their estimate so far is their prior.
+    text_priors : DataFrame, optional
+        Predictions of b from text, with ``difficulty`` and ``sd`` by item id. Each becomes its item's
+        prior, and an item that nobody has answered enters the bank on that alone.
     backend : {"auto", "numpy"}
         What runs the E-step.
     se : bool
@@ -68,22 +88,28 @@ def fit_irt(
     >>> round(fit.log_likelihood, 3)
     -2466.653
     """
-    item_model = get_model(model)
     if not tolerance > 0 or not isinstance(max_cycles, numbers.Integral) or max_cycles < 1:
         raise OptionError("tolerance must be above zero, and max_cycles a whole number of at least 1.")
-    table = as_table(responses)
+    table = as_table(responses, None if isinstance(responses, Responses) else groups)
     if weights is not None:
         table = table.with_weights(weights)
+    if isinstance(responses, Responses):
+        table = with_groups(table, groups)
+    if reference is not None and (table.groups is None or anchors is not None):
+        raise OptionError(
+            "reference= names one of the groups, and is not for use with anchors, which set the scale."
+        )
+    spec = specify(table, model, anchors, text_priors)
     settings = Settings(
-        model=item_model,
-        priors=resolve_priors(priors, item_model.default_priors, item_model.prior_families),
-        fixed=_fixed_by_item(fixed, item_model, table.items),
+        priors=resolve_priors(priors, spec.model.default_priors, spec.model.prior_families),
+        fixed=_fixed_by_item(fixed, spec.model, spec.responses.items),
+        reference=reference,
         backend=get_backend(backend),
         se=se,
         tolerance=tolerance,
         max_cycles=max_cycles,
     )
-    fit = IRTFit(item_model, table, estimate(table, settings))
+    fit = IRTFit(spec, estimate(spec, settings))
     _warn(fit.review)
     return fit
 
@@ -94,11 +120,11 @@ def _fixed_by_item(fixed: Any, model: ItemModel, items: pd.Index) -> dict[str, n
     if not isinstance(fixed, Mapping | pd.DataFrame):
         raise OptionError('fixed must be a mapping such as {"c": 0.25}, or a table of parameters by item id.')
     ids = items.astype(str)
-    by_item = {}
+    by_item, fixable = {}, [name for name in model.reported if name in ("a", "b", "c", "u")]
     for name, given in fixed.items():
-        if name not in model.reported:
+        if name not in fixable:
             raise OptionError(
-                f'Cannot fix "{name}": the parameters are {quoted(model.reported)}. '
+                f'Cannot fix "{name}": the parameters are {quoted(fixable)}. '
                 'For single items write {"b": {"item id": 0.5}}.'
             )
         try:
@@ -113,6 +139,12 @@ def _fixed_by_item(fixed: Any, model: ItemModel, items: pd.Index) -> dict[str, n
         if series.index.has_duplicates or np.isinf(series).any():
             raise OptionError(f'Fix "{name}" at one finite number per item.')
         by_item[name] = series.reindex(ids).to_numpy()
+    asked = model.parameter_table(np.ones((len(ids), model.n_categories)), np.ones(len(ids)), by_item, {})
+    for name, values in by_item.items():
+        if (ignored := asked.estimated[:, model.reported.index(name)] & ~np.isnan(values)).any():
+            raise OptionError(
+                f'Cannot fix "{name}" of {quoted(items[ignored])}. To hold a whole item, use anchors=.'
+            )
     return by_item
 
 

@@ -8,7 +8,10 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from psychotext.exceptions import EstimateWarning, OptionError
+from psychotext.irt.models import MODELS
 from psychotext.irt.results import IRTFit
+
+_NESTED = {("pcm", "gpcm"), ("pcm", "nominal"), ("gpcm", "nominal")}
 
 
 def compare(*fits: IRTFit) -> pd.DataFrame:
@@ -29,7 +32,12 @@ def compare(*fits: IRTFit) -> pd.DataFrame:
     if len(fits) < 2 or not all(isinstance(fit, IRTFit) for fit in fits):
         raise OptionError("compare takes two or more results of fit_irt, as separate arguments.")
     first, *others = (_fitted_totals(fit) for fit in fits)
-    if not all(first.index.equals(other.index) and np.allclose(first, other, rtol=1e-10) for other in others):
+    if not all(
+        first.index.equals(other.index)
+        and first.shape == other.shape
+        and np.allclose(first, other, rtol=1e-10)
+        for other in others
+    ):
         raise OptionError("These fits are not of the same responses, so their likelihoods do not compare.")
     if any(fit.priors or not fit.converged for fit in fits):
         warnings.warn(
@@ -59,12 +67,28 @@ def _by_item(fit: IRTFit, array: np.ndarray) -> pd.DataFrame:
 
 
 def _fitted_totals(fit: IRTFit) -> pd.DataFrame:
-    return _by_item(fit, np.column_stack(fit._responses.item_totals))
+    return _by_item(fit, fit._responses.item_totals.T)
 
 
 def _is_nested(smaller: IRTFit, larger: IRTFit) -> bool:
     """Whether every constraint of the larger model holds in the smaller."""
-    inner, outer = (_by_item(fit, fit._estimates.table.given).to_numpy() for fit in (smaller, larger))
+    if smaller.groups is not None and (
+        larger.groups is None or not smaller.groups["n"].equals(larger.groups["n"])
+    ):
+        return False
+    kinds = (_by_item(fit, fit._by_item()["model"].to_numpy())[0] for fit in (smaller, larger))
+    if not all(
+        len(set(pair)) == 1 or set(pair) <= MODELS.keys() or pair in _NESTED
+        for pair in zip(*kinds, strict=True)
+    ):
+        return False
+    inner, outer = (
+        _by_item(fit, fit._estimates.table.given)
+        .set_axis(fit._model.reported, axis=1)
+        .reindex(columns=list("abcu"))
+        .to_numpy()
+        for fit in (smaller, larger)
+    )
     shared = larger._estimates.table.shared
     if shared is not None and np.ptp(smaller._values()[~np.isnan(smaller._values()).any(axis=1), shared]) > 0:
         return False

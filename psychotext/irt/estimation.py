@@ -3,39 +3,42 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from psychotext.data.table import ResponseTable
 from psychotext.exceptions import IdentificationError
 from psychotext.findings import counted
 from psychotext.irt.backends import BackendFactory
 from psychotext.irt.backends.base import Backend
-from psychotext.irt.em import Problem, Solution, run_em
+from psychotext.irt.em import Problem, Solution, run_em, typical_information
+from psychotext.irt.grouping import group_sizes, population_for
 from psychotext.irt.inference import itemwise_covariance, observed_uncertainty
-from psychotext.irt.latent import Grid, Latent
-from psychotext.irt.models import MODELS
+from psychotext.irt.latent import Grid
+from psychotext.irt.models import model_of_items
 from psychotext.irt.models.base import ItemModel
 from psychotext.irt.mstep import maximise
 from psychotext.irt.objective import Objective, probability_table
 from psychotext.irt.parameters import ParameterTable
 from psychotext.irt.patterns import Patterns, patterns_of
+from psychotext.irt.population import Population
 from psychotext.irt.priors import Prior
+from psychotext.irt.specification import Specification
 from psychotext.runtime import one_blas_thread
 
-_SCREEN = MODELS["2pl"]
+_MOST_ROUNDS = 6  # of learning how far groups differ
 _STEEPEST_SCREENED = 6.0
 
 
 @dataclass(frozen=True)
 class Settings:
-    model: ItemModel
     priors: Mapping[str, Prior]
     fixed: Mapping[str, np.ndarray]
     backend: BackendFactory
     se: bool
     tolerance: float
     max_cycles: int
+    reference: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +48,11 @@ class Estimates:
     table: ParameterTable
     values: np.ndarray
     covariance: np.ndarray
-    plain_slopes: np.ndarray  # from a 2PL without priors
+    plain_slopes: np.ndarray  # from a 2PL, or a graded model, without priors
     contrary: np.ndarray  # placed after the fit, because a common slope cannot hold them
     counts: np.ndarray
-    latent: Latent
-    sd_error: float
+    population: Population
+    group_errors: np.ndarray
     grid: Grid
     log_likelihood: float
     n_parameters: int
@@ -58,15 +61,15 @@ class Estimates:
     se_method: str | None
 
 
-def estimate(responses: ResponseTable, settings: Settings) -> Estimates:
-    model = settings.model
-    totals = np.column_stack(responses.item_totals)
+def estimate(spec: Specification, settings: Settings) -> Estimates:
+    model, responses, totals = spec.model, spec.categories, spec.totals
     plain_slopes = np.full(len(totals), np.nan)
-    table = model.parameter_table(totals, np.ones(len(totals)), settings.fixed, settings.priors)
+    table = spec.parameter_table(np.ones(len(totals)), settings.fixed, settings.priors)
     answered, all_fixed = responses.item_answers > 0, table.free.sum(axis=1) == 0
-    # An item without variance says nothing about ability, and only a prior can place it. Fitting
-    # it with the others would let that prior move them.
-    joint = (totals.min(axis=1) > 0) | (all_fixed & answered)
+    # An item without variance says nothing about ability, and only a prior can place it. Fitting it
+    # with the others would let that prior move them, which is right only if it is the item's own.
+    varies, is_placeable = (totals > 0).sum(axis=1) > 1, model.exists_without_variance(table)
+    joint = varies | (answered & (all_fixed | (table.has_own_prior & is_placeable)))
     if not joint.any():
         raise IdentificationError(
             "No item has both right and wrong answers, so nothing can be calibrated. Add more persons; "
@@ -74,23 +77,31 @@ def estimate(responses: ResponseTable, settings: Settings) -> Estimates:
         )
 
     with one_blas_thread():
-        patterns = patterns_of(responses, joint)
+        patterns = patterns_of(responses, joint, model.n_categories)
         items = patterns.items
-        _check_identified(model, table.take(items), patterns)
+        _check_identified(model, table.take(items), patterns, is_anchored=bool(spec.is_anchor.any()))
         backend = settings.backend(patterns)
-        is_screen = model is _SCREEN and not settings.priors and not settings.fixed
+        is_screen = set(model.name.split("+")) <= {"2pl", "grm"} and not (settings.priors or settings.fixed)
+        is_screen &= not table.has_own_prior.any()
         if not is_screen and len(items) > 2:
-            plain_slopes[items] = _screen_slopes(totals[items], backend, patterns.longest)
-            table = model.parameter_table(
-                totals, np.nan_to_num(plain_slopes, nan=1), settings.fixed, settings.priors
-            )
+            plain_slopes[items] = _screen_slopes(spec, items, backend, patterns.longest)
+            table = spec.parameter_table(np.nan_to_num(plain_slopes, nan=1), settings.fixed, settings.priors)
+            plain_slopes[~varies] = np.nan
         contrary = _contrary(model, table, plain_slopes, responses.item_answers)
         if contrary.any():
             joint &= ~contrary
-            patterns = patterns_of(responses, joint)
+            patterns = patterns_of(responses, joint, model.n_categories)
             items, backend = patterns.items, settings.backend(patterns)
-        problem = Problem(model, table.take(items), backend, patterns.longest)
-        solution = run_em(problem, tolerance=settings.tolerance, max_cycles=settings.max_cycles)
+        population = population_for(
+            responses,
+            joint,
+            spec.is_anchor,
+            has_unit_slopes=model.estimates_spread,
+            may_share=bool(settings.priors),
+            reference=settings.reference,
+        )
+        problem = Problem(model, table.take(items), backend, patterns.longest, population)
+        solution = _solve(problem, settings, group_sizes(responses))
     if is_screen:
         plain_slopes[items] = model.slopes(solution.values)
 
@@ -99,9 +110,9 @@ def estimate(responses: ResponseTable, settings: Settings) -> Estimates:
     counts = np.zeros((*totals.shape, solution.grid.size))
     counts[items] = solution.statistics.counts
     covariance = np.full((*values.shape, values.shape[1]), np.nan)
-    sd_error, se_method = np.nan, None
+    group_errors, se_method = np.full(population.values.shape, np.nan), None
     if settings.se:
-        covariance[items], sd_error, se_method = observed_uncertainty(problem, solution)
+        covariance[items], group_errors, se_method = observed_uncertainty(problem, solution)
 
     estimates = Estimates(
         table=table,
@@ -110,32 +121,53 @@ def estimate(responses: ResponseTable, settings: Settings) -> Estimates:
         plain_slopes=plain_slopes,
         contrary=contrary,
         counts=counts,
-        latent=solution.latent,
-        sd_error=sd_error,
+        population=solution.population,
+        group_errors=group_errors,
         grid=solution.grid,
         log_likelihood=solution.statistics.log_likelihood,
-        n_parameters=problem.table.n_free + model.estimates_spread,
+        n_parameters=problem.table.n_free + int(population.free.sum()),
         converged=solution.converged,
         cycles=solution.cycles,
         se_method=se_method,
     )
-    placed = ~joint & answered & model.exists_without_variance(table)
+    placed = ~joint & (answered | table.has_own_prior) & is_placeable
     if placed.any():
         with one_blas_thread():
-            estimates = _place(
-                estimates, placed, patterns_of(responses, joint | placed), solution, items, settings
-            )
+            patterns = patterns_of(responses, joint | placed, model.n_categories)
+            estimates = _place(model, estimates, placed, patterns, solution, items, settings)
     return estimates
 
 
-def _screen_slopes(totals: np.ndarray, backend: Backend, longest: int) -> np.ndarray:
-    """Rough 2PL slopes without priors: they show what a prior or a common slope would hide."""
-    table = _SCREEN.parameter_table(totals, np.ones(len(totals)), {}, {})
-    reach = np.where(_SCREEN.scale_directions(table.start)[:, :, 1] != 0, _STEEPEST_SCREENED, np.inf)
+def _solve(problem: Problem, settings: Settings, sizes: np.ndarray) -> Solution:
+    """Groups that share strength take a few rough fits first, to learn how far they differ."""
+    cycles = 0
+    for _ in range(0 if problem.population.spreads is None else _MOST_ROUNDS):
+        rough = run_em(problem, tolerance=3e-3, max_cycles=min(settings.max_cycles, 100), precise=False)
+        information = typical_information(
+            problem, rough.values, np.linspace(-1, 1, 3), rough.statistics
+        ).mean()
+        learned = rough.population.with_learned_spreads(
+            sizes, information * rough.statistics.counts.sum() / sizes.sum()
+        )
+        is_settled = np.allclose(
+            np.asarray(learned.spreads), np.asarray(problem.population.spreads), rtol=0.1
+        )
+        problem = replace(problem, table=replace(problem.table, start=rough.values), population=learned)
+        cycles += rough.cycles
+        if is_settled:
+            break
+    solution = run_em(problem, tolerance=settings.tolerance, max_cycles=settings.max_cycles)
+    return replace(solution, cycles=cycles + solution.cycles)
+
+
+def _screen_slopes(spec: Specification, items: np.ndarray, backend: Backend, longest: int) -> np.ndarray:
+    """Rough slopes without priors: they show what a prior or a common slope would hide."""
+    screen = model_of_items(["grm"] * len(items), [len(spec.scores[item]) for item in items])
+    table = screen.parameter_table(spec.totals[items], np.ones(len(items)), {}, {})
+    reach = np.where(screen.scale_directions(table.start)[:, :, 1] != 0, _STEEPEST_SCREENED, np.inf)
     table = replace(table, lower=np.maximum(table.lower, -reach), upper=np.minimum(table.upper, reach))
-    problem = Problem(_SCREEN, table, backend, longest)
-    solution = run_em(problem, tolerance=1e-2, max_cycles=40, precise=False)
-    return _SCREEN.slopes(solution.values)
+    problem = Problem(screen, table, backend, longest, Population.standard())
+    return screen.slopes(run_em(problem, tolerance=1e-2, max_cycles=40, precise=False).values)
 
 
 def _contrary(
@@ -156,6 +188,7 @@ def _contrary(
 
 
 def _place(
+    model: ItemModel,
     estimates: Estimates,
     placed: np.ndarray,
     patterns: Patterns,
@@ -164,8 +197,8 @@ def _place(
     settings: Settings,
 ) -> Estimates:
     """Estimate items from their priors and the abilities that the other items measured."""
-    model, grid = settings.model, solution.grid
-    theta, backend = solution.latent.nodes(grid), settings.backend(patterns)
+    grid, log_weights = solution.grid, solution.population.log_weights(solution.grid)
+    theta, backend = solution.population.frame.nodes(grid), settings.backend(patterns)
     is_new = placed[patterns.items]
     new = patterns.items[is_new]
     table = estimates.table.take(new)
@@ -178,16 +211,14 @@ def _place(
     log_probabilities = probability_table(model, values[patterns.items], theta)
     log_probabilities[is_new] = 0
     counts = estimates.counts.copy()
-    counts[new] = backend.expect(log_probabilities, grid.log_weights, precise=True).counts[is_new]
+    counts[new] = backend.expect(log_probabilities, log_weights, precise=True).counts[is_new]
     objective = Objective(model, table, theta, counts[new])
     values[new] = maximise(objective, table.start, objective.terms(table.start), rounds=200)
 
     covariance = estimates.covariance.copy()
     if settings.se:
         covariance[new] = itemwise_covariance(table, objective.terms(values[new]).information, table.free)
-    whole = backend.expect(
-        probability_table(model, values[patterns.items], theta), grid.log_weights, precise=True
-    )
+    whole = backend.expect(probability_table(model, values[patterns.items], theta), log_weights, precise=True)
     return replace(
         estimates,
         values=values,
@@ -198,11 +229,16 @@ def _place(
     )
 
 
-def _check_identified(model: ItemModel, table: ParameterTable, patterns: Patterns) -> None:
-    """Parameters must not outnumber the proportions that the patterns can show. Priors do not count."""
+def _check_identified(
+    model: ItemModel, table: ParameterTable, patterns: Patterns, *, is_anchored: bool
+) -> None:
+    """Parameters must not outnumber the proportions that the patterns can show. Common priors do not count."""
     n_items = len(patterns.items)
-    available = sum(math.comb(n_items, size) for size in range(1, min(patterns.longest, 6) + 1))
-    needed = table.n_free + model.estimates_spread
+    steps = (np.array([part.n_categories for part in model.parts_of(table.start) if part]) - 1).mean()
+    available = round(
+        sum(math.comb(n_items, size) * steps**size for size in range(1, min(patterns.longest, 6) + 1))
+    )
+    needed = table.n_free + max(model.estimates_spread, 2 * is_anchored) - int(table.has_own_prior.sum())
     if needed <= available:
         return
     if patterns.longest == 1:

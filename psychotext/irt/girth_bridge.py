@@ -90,7 +90,7 @@ def cross_check(source: Any, *, model: str | None = None) -> pd.DataFrame:
     name = (model or (source.model if is_fit else "2pl")).lower()
     if name not in ("rasch", "1pl", "2pl"):
         raise OptionError(f'girth cannot check {name!r}. Pass model="rasch", "1pl" or "2pl".')
-    table = as_table(source.responses if is_fit else source)
+    table = as_table(source.responses if is_fit else source, False)
     ours = fit_irt(Responses(table), model=name, priors=None, se=False).items[["a", "b"]]
     fitted = ours["b"].notna().to_numpy()
     scores = _expanded(table)[:, fitted].T.astype(int)
@@ -106,6 +106,7 @@ def cross_check(source: Any, *, model: str | None = None) -> pd.DataFrame:
 
 def _expanded(table: ResponseTable) -> np.ndarray:
     """One dense row per person who answered anything; girth takes no weights."""
+    table.require_binary()
     repeats = table.weights * (table.person_totals[0] > 0)
     if (repeats != np.floor(repeats)).any():
         raise DataError("girth takes pattern counts but not fractional weights. Round them, or use fit_irt.")

@@ -13,12 +13,13 @@ from psychotext.runtime import one_blas_thread
 
 # The full matrix takes 8 bytes times this squared, a few times over.
 MOST_PARAMETERS_JOINTLY = 6000
+MOST_GROUPS_JOINTLY = 50
 _LEAST_SHARE_OBSERVED = 1e-4
 
 
 class Uncertainty(NamedTuple):
     covariance: np.ndarray  # items x internal x internal; NaN where the data say nothing
-    sd_error: float
+    group_errors: np.ndarray  # groups x (mean, log sd)
     method: str
 
 
@@ -29,26 +30,24 @@ def observed_uncertainty(problem: Problem, solution: Solution) -> Uncertainty:
     moving = table.free & ~table.at_bound(values)
     design = table.design_of(moving)
     moves = (np.diff(design.indptr) > 0).reshape(n_items, width)
-    theta = solution.latent.nodes(grid)
-    blockwise = n_items * width > MOST_PARAMETERS_JOINTLY
-
-    spread_scores = np.empty((0, grid.size))
-    if model.estimates_spread and not blockwise:
-        spread_scores = ((grid.points**2 - 1) / solution.latent.sd)[None]
+    population = solution.population
+    theta, unknown = population.frame.nodes(grid), np.full(population.values.shape, np.nan)
+    blockwise = n_items * width > MOST_PARAMETERS_JOINTLY or len(unknown) > MOST_GROUPS_JOINTLY
+    group_scores = population.scores(grid)[:, : 2 if population.free.any() and not blockwise else 0]
     with one_blas_thread():
         complete = _complete_information(
             Objective(model, table, theta, solution.statistics.counts), values, moves
         )
         missing = problem.backend.missing_information(
             probability_table(model, values, theta),
-            grid.log_weights,
+            population.log_weights(grid),
             model.gradients(values, theta, width)[1] * moves[:, :, None, None],
-            spread_scores,
+            group_scores,
             blockwise=blockwise,
         )
     if blockwise:
         method = "observed information, item by item (ignores the uncertainty of the scale)"
-        return Uncertainty(itemwise_covariance(table, complete - missing, moving), np.nan, method)
+        return Uncertainty(itemwise_covariance(table, complete - missing, moving), unknown, method)
 
     observed = np.negative(missing, out=missing)
     places = np.arange(n_items * width).reshape(n_items, width)
@@ -56,14 +55,28 @@ def observed_uncertainty(problem: Problem, solution: Solution) -> Uncertainty:
     # What is left of a parameter's information may be no more than the error of the subtraction.
     unseen = places[np.diag(observed)[places] < _LEAST_SHARE_OBSERVED * np.einsum("jpp->jp", complete)]
     observed[unseen] = observed[:, unseen] = 0
-    if len(spread_scores):
-        observed[-1, -1] += solution.statistics.persons @ (3 * grid.points**2 - 1) / solution.latent.sd**2
-        design = sparse.block_diag([design, np.ones((1, 1))], format="csr")
+    if group_scores.size:
+        observed[places.size :, places.size :] += _group_information(solution)
+        design = sparse.block_diag([design, np.eye(unknown.size)[:, population.free.ravel()]], format="csr")
     inverse = _invert(design.T @ (design.T @ observed).T)
     covariance = design @ (design @ inverse).T
     blocks = _widen(covariance[places[:, :, None], places[:, None, :]], values.shape[1])
-    sd_error = float(np.sqrt(covariance[-1, -1])) if len(spread_scores) else np.nan
-    return Uncertainty(blocks, sd_error, "observed information")
+    if group_scores.size:
+        variances = np.diag(covariance)[places.size :].reshape(unknown.shape)
+        unknown = np.sqrt(np.where(population.free & (variances > 0), variances, np.nan))
+    return Uncertainty(blocks, unknown, "observed information")
+
+
+def _group_information(solution: Solution) -> np.ndarray:
+    """The complete data's negative Hessian in each group's mean and log sd, with the prior's."""
+    from scipy.linalg import block_diag
+
+    population, persons = solution.population, solution.statistics.persons
+    z, sd = population.standard_scores(solution.grid), population.sds
+    n, first, second = ((persons * z**power).sum(axis=1) for power in range(3))
+    blocks = np.array([[n / sd**2, 2 * first / sd], [2 * first / sd, 2 * second]]).transpose(2, 0, 1)
+    seen = population.deviations(np.eye(2 * len(sd)).reshape(len(sd), 2, -1)).reshape(2 * len(sd), -1)
+    return block_diag(*blocks) + population.prior_terms().information.reshape(-1, 1) * seen
 
 
 def _complete_information(objective: Objective, values: np.ndarray, moves: np.ndarray) -> np.ndarray:

@@ -59,6 +59,12 @@ class Grid:
         np.put_along_axis(basis, first[:, None] + np.arange(6), powers, axis=1)
         return basis
 
+    def falls_short_of(self, wanted: "Grid") -> bool:
+        """By enough to be worth starting on the other."""
+        pairs = ((self, wanted), (self.knots, wanted.knots))
+        is_coarser = any(theirs.size / theirs.reach > 1.1 * own.size / own.reach for own, theirs in pairs)
+        return is_coarser or wanted.reach > 1.05 * self.reach
+
     def with_knots(self, steepest: float) -> "Grid":
         """For curves of up to this slope in standard scores, if that saves half the work."""
         n_knots = math.ceil(2 * self.reach * max(steepest, 2) / _LOGITS_PER_KNOT) + 1

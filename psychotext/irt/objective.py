@@ -8,7 +8,7 @@ import numpy as np
 
 from psychotext.irt.models.base import ItemModel
 from psychotext.irt.parameters import ParameterTable
-from psychotext.irt.priors import log_density
+from psychotext.irt.priors import log_density, normal_terms
 from psychotext.runtime import map_blocks, row_blocks
 
 _CELLS_PER_CHUNK = 1 << 15
@@ -36,22 +36,24 @@ def probability_table(model: ItemModel, values: np.ndarray, theta: np.ndarray) -
 
 def prior_terms(model: ItemModel, table: ParameterTable, values: np.ndarray) -> Expansion:
     n_items, width = len(values), table.width
-    value, gradient = np.zeros(n_items), np.zeros((n_items, width))
-    information = np.zeros((n_items, width, width))
-    if not table.priors:
-        return Expansion(value, gradient, information)
+    if not table.priors and table.own_priors is None:
+        return Expansion(np.zeros(n_items), np.zeros((n_items, width)), np.zeros((n_items, width, width)))
     reported, jacobian = model.report(values), model.report_jacobian(values)[:, :, :width]
+    terms = np.zeros((3, *reported.shape))
     for name, prior in table.priors.items():
-        column = model.reported.index(name)
-        items = table.estimated[:, column]
+        cells = model.prior_cells(name, values) & table.estimated
+        terms[:, cells] = log_density(prior, reported[cells])
+    if table.shared is not None:
         # A parameter that all items share has its prior once.
-        share = 1 / max(items.sum(), 1) if column == table.shared else 1
-        density, slope, curvature = (share * term for term in log_density(prior, reported[items, column]))
-        rows = jacobian[items, column]
-        value[items] += density
-        gradient[items] += slope[:, None] * rows
-        information[items] += curvature[:, None, None] * rows[:, :, None] * rows[:, None, :]
-    return Expansion(value, gradient, information)
+        terms[:, :, table.shared] /= max(table.estimated[:, table.shared].sum(), 1)
+    if table.own_priors is not None:
+        cells = ~np.isnan(table.own_priors[:, :, 0]) & table.estimated
+        terms[:, cells] = normal_terms(reported[cells], *table.own_priors[cells].T)
+    density, slope, curvature = terms
+    gradient = np.einsum("jr,jrp->jp", slope, jacobian)
+    return Expansion(
+        density.sum(axis=1), gradient, jacobian.transpose(0, 2, 1) @ (jacobian * curvature[:, :, None])
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,7 @@ class Objective:
             counts = self.counts[items]
             expected = (probabilities * counts.sum(axis=1, keepdims=True)).reshape(len(counts), 1, -1)
             gradients = gradients.reshape(len(counts), width, -1)
-            value = np.einsum("jkq,jkq->j", counts, np.log(probabilities))
+            value = np.einsum("jkq,jkq->j", counts, np.log(np.maximum(probabilities, 1e-300)))
             gradient = gradients @ counts.reshape(len(counts), -1, 1)
             information = (gradients * expected) @ gradients.transpose(0, 2, 1)
             return np.column_stack([value, gradient[:, :, 0], information.reshape(len(counts), -1)])

@@ -26,6 +26,14 @@ class ParameterTable:
     # Items x reported parameters: which are estimated, and the value of each that is not.
     estimated: np.ndarray
     given: np.ndarray
+    # Items x reported parameters x (mean, sd): normal priors of single items, in place of the common one.
+    own_priors: np.ndarray | None = None
+
+    @cached_property
+    def has_own_prior(self) -> np.ndarray:
+        if self.own_priors is None:
+            return np.zeros(len(self.start), dtype=bool)
+        return (~np.isnan(self.own_priors[:, :, 0]) & self.estimated).any(axis=1)
 
     @cached_property
     def width(self) -> int:
@@ -71,7 +79,22 @@ class ParameterTable:
 
     def take(self, items: np.ndarray) -> "ParameterTable":
         arrays = {name: getattr(self, name)[items] for name in _ARRAYS}
-        return replace(self, **arrays)
+        return replace(self, **arrays, own_priors=None if self.own_priors is None else self.own_priors[items])
+
+    def reporting(self, columns: np.ndarray) -> "ParameterTable":
+        """With only some of the reported parameters."""
+        own_priors = None if self.own_priors is None else self.own_priors[:, columns]
+        return replace(
+            self, estimated=self.estimated[:, columns], given=self.given[:, columns], own_priors=own_priors
+        )
+
+    def holding(self, items: np.ndarray, values: np.ndarray, reported: np.ndarray) -> "ParameterTable":
+        """The table with some items fixed altogether."""
+        arrays = {name: getattr(self, name).copy() for name in _ARRAYS}
+        arrays["start"][items], arrays["given"][items] = values, reported
+        arrays["free"][items] = arrays["ties"][items] = arrays["estimated"][items] = 0
+        still_shares = self.shared is not None and arrays["free"][:, self.shared].any()
+        return replace(self, **arrays, shared=self.shared if still_shares else None)
 
     def holding_shared(self, value: float) -> "ParameterTable":
         """The table with its common parameter fixed at ``value``."""

@@ -50,14 +50,18 @@ def log_density(prior: Prior, values: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """The log density up to a constant, its derivative, and a positive stand-in for its curvature."""
     first, second = prior.first, prior.second
     if prior.family == "normal":
-        standard = (values - first) / second
-        return -(standard**2) / 2, -standard / second, np.full_like(values, second**-2)
+        return normal_terms(values, first, second)
     if prior.family == "lognormal":
         standard = (np.log(values) - first) / second
         return -(standard**2) / 2 - np.log(values), -(standard / second + 1) / values, (second * values) ** -2
     low, high = (first - 1) / values, (second - 1) / (1 - values)
     density = (first - 1) * np.log(values) + (second - 1) * np.log1p(-values)
     return density, low - high, low / values + high / (1 - values)
+
+
+def normal_terms(values: np.ndarray, mean: Any, sd: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    standard = (values - mean) / sd
+    return -(standard**2) / 2, -standard / sd, np.ones_like(values) / sd**2
 
 
 def resolve_priors(

@@ -1,6 +1,7 @@
 """The result of a calibration."""
 
 import math
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -12,9 +13,10 @@ from psychotext.data.table import ResponseTable, whole_if_possible
 from psychotext.findings import counted, facts_text, item_flags, review_table, review_text
 from psychotext.irt.bank import Calibration, ItemBank
 from psychotext.irt.estimation import Estimates
+from psychotext.irt.grouping import group_sizes
 from psychotext.irt.inference import standard_errors
-from psychotext.irt.models.base import ItemModel
 from psychotext.irt.review import fit_findings
+from psychotext.irt.specification import Specification
 
 _BAND_WIDTH = 0.5
 
@@ -25,30 +27,43 @@ class IRTFit(ItemBank):
     Made by `psychotext.fit_irt`.
     """
 
-    __slots__ = ("_estimates", "_responses", "_review")
+    __slots__ = ("_estimates", "_responses", "_review", "_spec")
 
-    def __init__(self, model: ItemModel, responses: ResponseTable, estimates: Estimates) -> None:
-        table = estimates.table
+    def __init__(self, spec: Specification, estimates: Estimates) -> None:
+        model, responses, table = spec.model, spec.responses, estimates.table
         errors, internal_errors = standard_errors(model, estimates.values, estimates.covariance)
         errors[~table.estimated] = np.nan
         # Fixed values are shown as given, not as they come back from slope and intercept.
         reported = np.where(table.estimated, model.report(estimates.values), table.given)
-        self._responses = responses
+        self._responses, self._spec = responses, spec
         self._estimates = estimates
-        self._review = review_table(fit_findings(model, responses, estimates, errors))
+        self._review = review_table(fit_findings(spec, estimates, errors))
 
         columns: dict[str, Any] = dict(zip(model.reported, reported.T, strict=True))
-        columns |= {f"se_{name}": errors[:, column] for column, name in enumerate(model.reported)}
+        columns |= {
+            f"se_{name}": errors[:, column] for column, name in enumerate(model.reported) if name != "part"
+        }
         columns |= {
             f"se_{name}": internal_errors[:, model.internal.index(name)] for name in model.also_stored
         }
         columns |= {
             "n": whole_if_possible(responses.item_answers),
             "flags": item_flags(self._review, responses.items),
+            "source": spec.sources,
         }
         stored = pd.DataFrame(columns, index=responses.items)
+        population, sizes = estimates.population, group_sizes(responses)
+        groups = None
+        if responses.groups is not None:
+            se_mean, se_log_sd = estimates.group_errors.T
+            by_group = {"n": whole_if_possible(sizes), "mean": population.means, "sd": population.sds}
+            groups = pd.DataFrame(
+                by_group | {"se_mean": se_mean, "se_sd": se_log_sd * population.sds},
+                responses.groups.categories,
+            )
+        calibration = Calibration(self.n_persons, self.converged, responses.groups_are_tests)
         super().__init__(
-            model, stored, estimates.latent, table.priors, Calibration(self.n_persons, self.converged)
+            model, stored, population.overall(sizes), table.priors, calibration, spec.scores, groups
         )
 
     @property
@@ -102,38 +117,57 @@ class IRTFit(ItemBank):
         return self._review.copy()
 
     def observed_proportions(self) -> pd.DataFrame:
-        """The share of right answers in bands of ability: ``item``, ``theta``, ``n`` and ``proportion``.
+        """The share of the points in bands of ability: ``item``, ``theta``, ``n`` and ``proportion``.
 
         Each person is spread over the bands by their posterior, so that measurement error does not
         make the points steeper than a true curve.
         """
-        grid, counts = self._estimates.grid, self._estimates.counts
+        counts, theta = self._estimates.counts, self._estimates.population.frame.nodes(self._estimates.grid)
+        points, shares_of_points = (
+            (theta - self._latent.mean) / self._latent.sd,
+            self._score_values() / self._score_values()[:, -1:],
+        )
         # A node between two bands is shared by them, so that no band gets more nodes than another.
         centres = np.arange(-4, 4 + _BAND_WIDTH, _BAND_WIDTH)
-        spacing = grid.points[1] - grid.points[0]
-        shares = np.clip((_BAND_WIDTH / 2 - np.abs(grid.points[:, None] - centres)) / spacing + 0.5, 0, 1)
+        spacing = points[1] - points[0]
+        shares = np.clip((_BAND_WIDTH / 2 - np.abs(points[:, None] - centres)) / spacing + 0.5, 0, 1)
         answers = counts.sum(axis=1)
         size = answers @ shares
         items, bands = np.nonzero(size > 0.01)
         return pd.DataFrame(
             {
                 "item": self._stored.index[items],
-                "theta": ((answers * self._latent.nodes(grid)) @ shares)[items, bands] / size[items, bands],
+                "theta": ((answers * theta) @ shares)[items, bands] / size[items, bands],
                 "n": size[items, bands],
-                "proportion": (counts[:, 1] @ shares)[items, bands] / size[items, bands],
+                "proportion": (np.einsum("jkq,jk->jq", counts, shares_of_points) @ shares)[items, bands]
+                / size[items, bands],
             }
         )
 
     def report(self, path: str | PathLike[str]) -> None:
-        """Write the self-contained HTML report."""
+        """Write the self-contained HTML report, with the checks of fit and, for a few groups, DIF."""
         from psychotext.report.calibration import write_report
 
         write_report(self, path)
 
+    def _grouped(self, table: ResponseTable) -> ResponseTable:
+        """The very responses that were fitted keep their groups, though those were given apart."""
+        table, own = super()._grouped(table), self._responses
+        if table.groups is not None or own.groups is None or table.persons.nlevels != own.persons.nlevels:
+            return table
+        rows = own.persons.get_indexer(table.persons)
+        is_same = (rows >= 0).all() and all(
+            np.array_equal(theirs, mine[rows])
+            for theirs, mine in zip(table.person_totals, own.person_totals, strict=True)
+        )
+        return replace(table, groups=own.groups[rows]) if is_same else table
+
     def _facts(self) -> dict[str, str]:
         estimates, facts = self._estimates, super()._facts()
-        if np.isfinite(estimates.sd_error):
-            facts["Ability"] += f" (standard error {2 * estimates.latent.sd * estimates.sd_error:.3g})"
+        if self._groups is None and np.isfinite(log_sd_error := estimates.group_errors[0, 1]):
+            facts["Ability"] += f" (standard error {2 * self.latent_variance * log_sd_error:.3g})"
+        if self._spec.is_anchor.any():
+            facts["Anchors"] = f"{counted(self._spec.is_anchor.sum(), 'item')} held at the bank's values"
         state = "converged" if self.converged else "NOT CONVERGED"
         return facts | {
             "Persons": f"{self.n_persons:,.0f}",

@@ -1,5 +1,6 @@
 """What in a calibration needs a second look."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,10 +9,14 @@ from scipy.special import pdtrc
 from psychotext.ctt.review import data_findings
 from psychotext.data import matrix as mx
 from psychotext.data.table import ResponseTable
-from psychotext.findings import Finding, counted
+from psychotext.findings import Finding, counted, quoted
+from psychotext.irt.categories import BINARY
 from psychotext.irt.estimation import Estimates
+from psychotext.irt.grouping import connection_findings
+from psychotext.irt.models import MODELS
 from psychotext.irt.models.base import ItemModel
 from psychotext.irt.objective import probability_table
+from psychotext.irt.specification import Specification
 from psychotext.runtime import row_blocks
 
 TINY_SLOPE = 0.3
@@ -19,9 +24,8 @@ _NO_SPREAD = 0.05
 _FEWEST_ZEROS = 5
 
 
-def fit_findings(
-    model: ItemModel, responses: ResponseTable, estimates: Estimates, errors: np.ndarray
-) -> Iterator[Finding]:
+def fit_findings(spec: Specification, estimates: Estimates, errors: np.ndarray) -> Iterator[Finding]:
+    model, responses = spec.model, spec.responses
     if not estimates.converged:
         yield Finding(
             "not_converged",
@@ -31,11 +35,45 @@ def fit_findings(
         )
     # The classical check for a wrong key costs a pass over the data; a sound slope rules it out.
     suspects = ~(estimates.plain_slopes > TINY_SLOPE)
+    # Items that are held, or have a prior of their own, can do with few answers or none.
+    known = set(
+        responses.items[spec.is_anchor | (estimates.table.has_own_prior & ~np.isnan(estimates.values[:, 0]))]
+    )
     for finding in data_findings(responses, fewest_answers=model.fewest_answers, suspects=suspects):
-        yield _with_consequence(finding, responses, estimates) if finding.flag == "no_variance" else finding
+        if finding.flag == "disconnected" and responses.groups is not None:
+            continue
+        if finding.flag not in ("no_answers", "few_answers", "no_variance") or finding.item not in known:
+            yield (
+                _with_consequence(finding, responses, estimates) if finding.flag == "no_variance" else finding
+            )
+    if responses.groups is not None:
+        yield from connection_findings(responses, spec.is_anchor)
+    yield from _category_findings(spec)
     yield from _slope_findings(model, responses, estimates)
     yield from _bound_findings(model, responses, estimates, errors)
-    yield from _zero_score_findings(model, responses, estimates)
+    yield from _zero_score_findings(model, spec.categories, estimates)
+
+
+def _category_findings(spec: Specification) -> Iterator[Finding]:
+    """Gaps in an item's scores; and missing ends, where most items have them."""
+    if spec.responses.n_categories == 2:
+        return
+    partial = [(own[0], own[-1]) for own in spec.scores if own != BINARY]
+    usual, count = Counter(partial).most_common(1)[0]
+    lowest = min(own[0] for own in spec.scores)
+    for item, own, answers, is_held in zip(
+        spec.responses.items, spec.scores, spec.totals, spec.is_anchor, strict=True
+    ):
+        top = usual[1] if own != BINARY and count > 0.75 * len(spec.scores) - 1 else own[-1]
+        unused = sorted(set(range(lowest, max(top, own[-1]) + 1)) - set(own))
+        if unused and not is_held and np.count_nonzero(answers) > 1:
+            yield Finding(
+                "unused_category",
+                item,
+                f'Nobody scored {" or ".join(map(str, unused))} on item "{item}", so its categories are the '
+                "scores "
+                f"{', '.join(map(str, own))}. In later scoring, another score counts as its next lower one.",
+            )
 
 
 def _with_consequence(finding: Finding, responses: ResponseTable, estimates: Estimates) -> Finding:
@@ -55,12 +93,16 @@ def _slope_findings(model: ItemModel, responses: ResponseTable, estimates: Estim
     threshold = np.select(
         [responses.item_answers >= 30, responses.item_answers >= 10], [TINY_SLOPE, -0.5], -np.inf
     )
+    # The order of a nominal item's categories means nothing, and so neither does a plain slope.
+    plain = np.where(
+        [part is not None and part.is_ordered for part in model.parts_of(estimates.values)], plain, np.nan
+    )
     for position in np.flatnonzero((plain < threshold) | (fitted < TINY_SLOPE)):
         item = responses.items[position]
         slope, shown = np.fmin(plain[position], fitted[position]), fitted[position]
         message = f'Item "{item}" has a slope of {slope:.2f}'
         if abs(slope - shown) > 0.005:
-            message += f" in a 2PL without priors, though this fit gives it {shown:.2f}"
+            message += f" in a {'2PL' if model.n_categories == 2 else 'graded model'} without priors, though this fit gives it {shown:.2f}"
         if slope < 0:
             advice = "Abler persons do worse on it: check its key, or exclude it and fit again."
             if estimates.contrary[position]:
@@ -76,18 +118,19 @@ def _bound_findings(
 ) -> Iterator[Finding]:
     table = estimates.table
     at_bound, reported = table.at_bound(estimates.values), model.report(estimates.values)
+    stopped = ((model.report_jacobian(estimates.values) != 0) & at_bound[:, None]).any(axis=2)
     remedy = "" if table.priors else " The default priors keep estimates inside their bounds."
     for position in np.flatnonzero(at_bound.any(axis=1)):
         item = responses.items[position]
         stuck = " and ".join(
             f"{model.reported[column]} = {round(reported[position, column], 3):g}"
-            for column in np.flatnonzero(at_bound[position])
+            for column in np.flatnonzero(at_bound[position] if model.name in MODELS else stopped[position])
         )
         yield Finding(
             "at_bound", item, f'Item "{item}" stopped at a bound, {stuck}, with no standard error.{remedy}'
         )
     if estimates.se_method is not None:
-        lost = np.isnan(errors) & table.estimated & ~at_bound & ~np.isnan(reported)
+        lost = np.isnan(errors) & table.estimated & ~np.isnan(reported)
         for item in responses.items[lost.any(axis=1) & ~at_bound.any(axis=1)]:
             yield Finding(
                 "no_standard_error",
@@ -95,7 +138,14 @@ def _bound_findings(
                 f'The answers do not determine item "{item}", so it has no standard errors. '
                 "Use priors or a simpler model.",
             )
-    if estimates.latent.sd < _NO_SPREAD:
+    if responses.groups is not None and (is_stuck := estimates.population.at_bound).any():
+        yield Finding(
+            "at_bound",
+            None,
+            "The mean or spread of ability is at a bound in "
+            f"{quoted(responses.groups.categories[is_stuck])}. Merge small groups.",
+        )
+    if estimates.population.sds.max() < _NO_SPREAD:
         yield Finding(
             "at_bound",
             None,
@@ -112,14 +162,18 @@ def _zero_score_findings(
     observed = weights[right == 0].sum()
     if observed < _FEWEST_ZEROS:
         return
-    grid = estimates.grid
-    log_wrong = np.nan_to_num(probability_table(model, estimates.values, estimates.latent.nodes(grid))[:, 0])
+    grid, population = estimates.grid, estimates.population
+    groups = np.zeros(len(weights), dtype=int) if responses.groups is None else responses.groups.codes
+    log_weights = population.log_weights(grid)
+    log_wrong = np.nan_to_num(probability_table(model, estimates.values, population.frame.nodes(grid))[:, 0])
     if mx.is_complete(responses.scores):
-        chances = np.full(len(weights), np.exp(log_wrong.sum(axis=0) + grid.log_weights).sum())
+        chances = np.exp(log_wrong.sum(axis=0) + log_weights).sum(axis=1)[groups]
     else:
         chances = np.concatenate(
             [
-                np.exp(mx.row_sums(responses.scores[rows], None, log_wrong) + grid.log_weights).sum(axis=1)
+                np.exp(mx.row_sums(responses.scores[rows], None, log_wrong) + log_weights[groups[rows]]).sum(
+                    axis=1
+                )
                 for rows in row_blocks(len(weights), 1 << 14)
             ]
         )

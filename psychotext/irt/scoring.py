@@ -25,32 +25,54 @@ _COEFFICIENTS = np.linalg.inv(np.vander(_WINDOW, increasing=True))
 
 
 def score_matrix(
-    model: ItemModel, values: np.ndarray, latent: Latent, scores: mx.Matrix, method: str
+    model: ItemModel,
+    values: np.ndarray,
+    latent: Latent,
+    scores: mx.Matrix,
+    method: str,
+    priors: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Theta and its standard error, 2 x persons; NaN where the estimate does not exist."""
+    """Theta and its standard error, 2 x persons; NaN where the estimate does not exist.
+
+    ``priors`` is each person's own mean and sd, 2 x persons, in place of those of ``latent``.
+    """
     with one_blas_thread():
-        indicators = Indicators(fastest_layout(scores))
+        indicators = Indicators(fastest_layout(scores), model.n_categories)
         if method == "eap":
-            scorer = _posterior_means(model, values, latent, indicators, int(mx.row_counts(scores).max()))
+            scorer = _posterior_means(
+                model, values, latent, indicators, int(mx.row_counts(scores).max()), priors
+            )
         else:
-            scorer = _modes(model, values, latent, indicators, method)
+            scorer = _modes(model, values, latent, indicators, method, priors)
         parts = map_blocks(scorer, indicators.blocks)
         return np.hstack(list(progress(parts, "Scoring", total=len(indicators.blocks))))
 
 
 def _posterior_means(
-    model: ItemModel, values: np.ndarray, latent: Latent, indicators: Indicators, longest: int
+    model: ItemModel,
+    values: np.ndarray,
+    latent: Latent,
+    indicators: Indicators,
+    longest: int,
+    priors: np.ndarray | None,
 ) -> BlockScorer:
     # Sized for a test of 300 items at least, so that the grid seldom depends on who is in the batch.
     information = np.sort(model.information(values, latent.nodes(Grid(25))), axis=0)[-max(longest, 300) :]
     spacing = needed_spacing(information.sum(axis=0).max(), np.abs(model.slopes(values)).max(), latent.sd)
-    grid = Grid.resolving(0.7 * min(spacing, 0.25), reach=8.0)
+    reach = 8.0
+    if priors is not None:
+        spacing = min(spacing, priors[1].min() / latent.sd)
+        reach = max(reach, (np.abs(priors[0] - latent.mean) + 7 * priors[1]).max() / latent.sd)
+    grid = Grid.resolving(0.7 * min(spacing, 0.25), reach)
     theta = latent.nodes(grid)
     flat = indicators.flatten(probability_table(model, values, theta))
 
     def score(block: Block) -> np.ndarray:
         posterior = block.sum_by_person(block.cast(np.float64), flat)
-        posterior += grid.log_weights[:, None]
+        if priors is None:
+            posterior += grid.log_weights[:, None]
+        else:
+            posterior -= ((theta[:, None] - priors[0, block.rows]) / priors[1, block.rows]) ** 2 / 2
         mass = exponentiate(posterior)[1]
         mean, square = np.array([grid.points, grid.points**2]) @ posterior / mass
         return np.array(
@@ -61,7 +83,12 @@ def _posterior_means(
 
 
 def _modes(
-    model: ItemModel, values: np.ndarray, latent: Latent, indicators: Indicators, method: str
+    model: ItemModel,
+    values: np.ndarray,
+    latent: Latent,
+    indicators: Indicators,
+    method: str,
+    priors: np.ndarray | None,
 ) -> BlockScorer:
     """Find the highest mode on the grid, then the root of the estimating equation between two nodes."""
     # Nodes are even in t, with theta = mean + scale * sinh(t): close near the middle, out to 40 or more.
@@ -84,7 +111,8 @@ def _modes(
         marks = block.cast(np.float64)
         equation = block.sum_by_person(marks, score_table)
         if method == "map":
-            equation -= ((theta - latent.mean) / latent.sd**2)[:, None]
+            mean, sd = (latent.mean, latent.sd) if priors is None else priors[:, block.rows]
+            equation -= (theta[:, None] - mean) / sd**2
         elif method == "wle":
             presented = marks[:1] if indicators.complete else marks
             information = np.maximum(block.sum_by_person(presented, information_table), 1e-300)

@@ -1,12 +1,15 @@
-"""Tables of logistic item parameters, in and out, each labelled with its metric."""
+"""Tables of item parameters, in and out, each labelled with its metric."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from psychotext.data.source import Source
 from psychotext.exceptions import DataError, OptionError
 from psychotext.findings import quoted
+from psychotext.irt.models.base import ItemModel
+from psychotext.irt.models.mixed import Mixed
 
 METRIC = "logistic, D = 1"
 
@@ -19,6 +22,12 @@ def parameter_form(stored: pd.DataFrame, form: str, D: float) -> pd.DataFrame:
     if form not in ("difficulty", "slope-intercept"):
         raise OptionError(f'form must be "difficulty" or "slope-intercept", not {form!r}.')
     _check_scaling(D)
+    if "part" in stored:
+        if form != "difficulty":
+            raise OptionError("The slope-intercept form is only for tests with one dichotomous model.")
+        table = stored[shown_columns(stored, ["a", "b"])].copy()
+        table[table.filter(regex=r"^(se_)?a\d*$").columns] /= D
+        return table.assign(D=float(D))
     table = stored.assign(slope=stored["a"], se_slope=stored["se_a"], intercept=-stored["a"] * stored["b"])
     table[_SCALED_BY_D] /= D
     names = ["a", "b"] if form == "difficulty" else ["slope", "intercept"]
@@ -27,8 +36,55 @@ def parameter_form(stored: pd.DataFrame, form: str, D: float) -> pd.DataFrame:
 
 def shown_columns(stored: pd.DataFrame, leading: list[str]) -> list[str]:
     """The parameters and then their errors; the upper asymptote only if some item has one."""
-    names = [*leading, "c", "u"] if (stored["u"] != 1).any() else [*leading, "c"]
+    names = [*leading, *stored.filter(regex=r"^(c|[abc]\d+)$").columns]
+    if "u" in stored and (stored["u"] != 1)[stored["u"].notna() | ("part" not in stored)].any():
+        names.insert(len(leading) + 1, "u")
     return names + [f"se_{name}" for name in names]
+
+
+def stored_columns(model: ItemModel) -> list[str]:
+    return [
+        *model.reported,
+        *(f"se_{name}" for name in (*model.reported, *model.also_stored) if name != "part"),
+    ]
+
+
+def with_parts(table: pd.DataFrame, model: ItemModel) -> pd.DataFrame:
+    """The columns that a bank of this model stores, for the items that it was made for."""
+    stored = table.reindex(columns=stored_columns(model)).astype(float)
+    return stored.assign(part=model.part_of_item.astype(float)) if isinstance(model, Mixed) else stored
+
+
+def read_predictions(table: Any) -> pd.DataFrame:
+    """``b`` and ``se_b`` by item id, from a text predictor's table."""
+    if table is None:
+        return pd.DataFrame({"b": [], "se_b": []})
+    if not isinstance(table, pd.DataFrame):
+        raise OptionError(
+            "Predictions from text are the table that a model's predict gives: difficulty and sd."
+        )
+    source = Source.of(table, "The table of predictions")
+    source.check_columns(table)
+    name = source.named(table, ["question_id", "item", "item_id", "id"])
+    ids = pd.Index(table.index if name is None else table[name], name="item")
+    columns = source.required(table, ["difficulty", "b"]), source.required(table, ["sd", "se_b"])
+    b, sd = (source.numbers(table, column) for column in columns)
+    source.refuse(table, columns[1], sd <= 0, "above zero")
+    if ids.astype(str).has_duplicates:
+        raise DataError(f'{source.name} lists "{ids[ids.astype(str).duplicated()][0]}" twice. Keep one row.')
+    # A file does not keep its scale, but intervals of logits never all lie between 0 and 1.
+    limits = [
+        source.numbers(table, end, may_be_blank=True)
+        for end in ("lower", "upper")
+        if end in table and not table[end].astype(str).str.contains("inf").any()
+    ]
+    looks_like_shares = len(limits) == 2 and np.min(limits) >= 0 and np.max(limits) <= 1
+    if table.attrs.get("scale", "proportion" if looks_like_shares else "logit") != "logit":
+        raise DataError(
+            f"{source.name} holds proportions wrong, and a bank needs b in logits. Train the predictor on a "
+            "fit or a bank.json, in place of the responses."
+        )
+    return pd.DataFrame({"b": b, "se_b": sd}, index=ids)
 
 
 def read_parameters(table: Any, D: float | None) -> pd.DataFrame:

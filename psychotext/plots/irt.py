@@ -33,7 +33,7 @@ def shown_proportions(fit: IRTFit) -> pd.DataFrame:
 def item_curves(
     result: ItemBank, *, items: Any = None, observed: bool | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The probability of a right answer against ability.
+    """The probability of a right answer, or the expected share of the points, against ability.
 
     Parameters
     ----------
@@ -67,7 +67,23 @@ def item_curves(
             ax.scatter(own["theta"], own["proportion"], s=6 + 30 * own["n"] / own["n"].max(), color=colour)
     if has_legend:
         ax.legend(lines, map(literal, chosen), frameon=False, fontsize="small")
-    ax.set(xlabel=_ABILITY, ylabel="Probability of a right answer", ylim=(-0.02, 1.02))
+    ax.set(
+        xlabel=_ABILITY,
+        ylabel="Probability of a right answer"
+        if result._model.n_categories == 2
+        else "Expected share of the points",
+        ylim=(-0.02, 1.02),
+    )
+    return ax
+
+
+def category_curves(result: ItemBank, item: Any, *, ax: Axes | None = None) -> Axes:
+    """The probability of each score on one item against ability."""
+    curves, ax = result.select([item]).category_probabilities(ability_range(result)), prepared(ax)
+    for position, (_, score) in enumerate(curves.columns):
+        ax.plot(curves.iloc[:, position], color=PALETTE[position % len(PALETTE)], label=f"Score {score}")
+    ax.legend(frameon=False, fontsize="small")
+    ax.set(xlabel=_ABILITY, ylabel="Probability", ylim=(-0.02, 1.02), title=literal(item))
     return ax
 
 

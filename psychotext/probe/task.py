@@ -1,6 +1,5 @@
 """A classification task: items that people have answered, and text to train on."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from psychotext.data.read import read_responses
-from psychotext.data.records import read_records
+from psychotext.data.records import read_record_table
 from psychotext.data.responses import Responses
 from psychotext.data.source import Source
 from psychotext.exceptions import DataError
@@ -95,7 +94,7 @@ def read_task(folder: str | PathLike[str]) -> Task:
         if files[name] is None:
             raise DataError(f"{folder} has no {name}.jsonl or {name}.csv. A task needs items and train.")
     responses = files.pop("responses")
-    tables: dict[str, Any] = {name: path and _table(path, read_records(path)) for name, path in files.items()}
+    tables: dict[str, Any] = {name: path and read_record_table(path) for name, path in files.items()}
     return Task(folder.resolve().name, **tables, responses=read_responses(responses) if responses else None)
 
 
@@ -109,17 +108,6 @@ def _find(folder: Path, name: str) -> Path | None:
     if len(found) > 1:
         raise DataError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
     return found[0] if found else None
-
-
-def _table(path: Path, records: Iterable[tuple[str, Any]]) -> pd.DataFrame:
-    rows = {}
-    for place, record in records:
-        if not isinstance(record, Mapping):
-            raise DataError(f'{path}, {place}: not a record. Write it as {{"text": ..., "label": ...}}.')
-        rows[int(place.split()[-1])] = record
-    table = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object)
-    table.attrs["file"] = str(path)
-    return table
 
 
 def _checked(table: pd.DataFrame, source: Source, roles: list[str]) -> pd.DataFrame:

@@ -4,14 +4,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from psychotext import plots
-from psychotext.ctt.analysis import ItemAnalysis, item_analysis
+from psychotext.ctt.analysis import ItemAnalysis
 from psychotext.files import write_files
-from psychotext.findings import TITLES, grouped
+from psychotext.findings import TITLES, grouped, item_flags
 from psychotext.irt.results import IRTFit
 from psychotext.plots.irt import ability_range
+from psychotext.report.analyses import Analyses
 from psychotext.report.figures import image_uri, small_curves
 from psychotext.report.page import render
 
@@ -21,12 +20,16 @@ MOST_OPTIONS = 8
 
 
 def write_report(fit: IRTFit, path: str | PathLike[str]) -> None:
-    html = report_html(fit, item_analysis(fit.responses), fit.score(fit.responses), title="Calibration")
-    write_files({Path(path): html})
+    write_files({Path(path): report_html(Analyses.of(fit), title="Calibration")})
 
 
-def report_html(fit: IRTFit, classical: ItemAnalysis, scores: pd.DataFrame, *, title: str) -> str:
-    items = classical.items.drop(columns=["n", "flags"]).join(fit.items)
+def report_html(analyses: Analyses, *, title: str) -> str:
+    fit, classical, scores, checks, dif = analyses
+    items = (
+        classical.items.drop(columns=["n", "flags"])
+        .join(fit.items)
+        .assign(flags=item_flags(analyses.review, fit.items.index))
+    )
     items["flags"] = [[TITLES[flag] for flag in flags.split(";") if flag] for flags in items["flags"]]
     calibrated = items[items["b"].notna()]
     flagged = calibrated[calibrated["flags"].map(bool)]
@@ -36,13 +39,18 @@ def report_html(fit: IRTFit, classical: ItemAnalysis, scores: pd.DataFrame, *, t
         title=title,
         fit=fit,
         facts=fit._facts(),
-        review=grouped(fit.review),
+        review=grouped(analyses.review),
         notes=fit.responses.notes,
         forms=classical.forms.head(MOST_FORMS).to_dict("index"),
         n_forms=len(classical.forms),
         distribution=_only_distribution(classical),
         items=items.to_dict("index"),
-        parameters=[name for name in "abcu" if name in "ab" or (name in items and items[name].any())],
+        parameters=[name for name in items.filter(regex=r"^[abcu]\d*$") if name in "ab" or items[name].any()],
+        has_partial_credit=fit._model.n_categories > 2,
+        has_sources=(items["source"] != "responses").any(),
+        checks=checks,
+        dif=dif,
+        score_table=analyses.score_table,
         curves=small_curves(fit, drawn),
         n_calibrated=len(calibrated),
         ability_ticks=ability_range(fit, 5),

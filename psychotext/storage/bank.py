@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from psychotext.data.matrix import HIGHEST_SCORE
 from psychotext.data.table import whole_if_possible
 from psychotext.files import write_files
-from psychotext.irt.bank import Calibration, ItemBank
+from psychotext.irt.bank import Calibration, ItemBank, bank_of_items
 from psychotext.irt.latent import Latent
-from psychotext.irt.models import get_model
+from psychotext.irt.models import MODELS, get_model
 from psychotext.irt.priors import Prior
+from psychotext.irt.tables import stored_columns
 from psychotext.storage.documents import document_text, number
 
 BANK_FORMAT = "psychotext item bank"
-BANK_VERSION = 1
+BANK_VERSION = 2
 
 
 def bank_text(bank: ItemBank) -> str:
@@ -31,7 +33,10 @@ def bank_text(bank: ItemBank) -> str:
             "latent": {"distribution": "normal", **asdict(bank._latent)},
             "priors": {name: asdict(prior) for name, prior in bank.priors.items()},
             "calibration": None if bank._calibration is None else bank._calibration._asdict(),
-            "items": bank._stored.reset_index().to_dict("records"),
+            "groups": None
+            if bank._groups is None
+            else bank._groups.rename_axis("group").reset_index().to_dict("records"),
+            "items": bank._by_item().reset_index().to_dict("records"),
         },
     )
 
@@ -41,34 +46,88 @@ def save_bank(bank: ItemBank, path: str | PathLike[str]) -> None:
 
 
 def bank_from(content: dict[str, Any]) -> ItemBank:
+    if content["format_version"] == 1:
+        content = _from_version_1(content)
     if content["format_version"] != BANK_VERSION or content["metric"] != {"link": "logistic", "D": 1}:
         raise ValueError("its version or metric is unknown")
-    model = get_model(content["model"])
     latent = Latent(number(content["latent"]["mean"]), number(content["latent"]["sd"]))
-    if not (math.isfinite(latent.mean) and latent.sd > 0):
+    groups = (
+        None
+        if content["groups"] is None
+        else _table(content["groups"], "group", [_group(row) for row in content["groups"]])
+    )
+    if not (math.isfinite(latent.mean) and latent.sd > 0) or (
+        groups is not None and not (groups["mean"].notna() & (groups["sd"] > 0)).all()
+    ):
         raise ValueError("its ability distribution is impossible")
-
-    rows = content["items"]
-    ids = pd.Index([row["item"] for row in rows], name="item")
-    if not all(isinstance(row["item"], str | int | float) for row in rows) or ids.astype(str).has_duplicates:
-        raise ValueError("an item id is repeated or blank")
-    names = [*model.reported, *(f"se_{name}" for name in (*model.reported, *model.also_stored)), "n"]
-    stored = pd.DataFrame(
-        {name: [number(row[name]) for row in rows] for name in names}, index=ids, dtype=float
-    )
-    stored = stored.assign(
-        n=whole_if_possible(stored["n"].to_numpy()), flags=[str(row["flags"]) for row in rows]
-    )
-
-    reported = stored[list(model.reported)].to_numpy()
-    calibrated = ~np.isnan(reported).any(axis=1)
-    if not calibrated.any():
-        raise ValueError("it has no calibrated item")
-    if (impossible := calibrated & ~model.is_possible(reported)).any():
-        raise ValueError(f'item "{ids[impossible][0]}" has impossible parameters')
-
     calibration = content["calibration"]
     if calibration is not None:
-        calibration = Calibration(number(calibration["n_persons"]), bool(calibration["converged"]))
+        calibration = Calibration(
+            number(calibration["n_persons"]),
+            bool(calibration["converged"]),
+            bool(calibration["groups_are_tests"]),
+        )
     priors = {name: Prior(**prior) for name, prior in content["priors"].items()}
-    return ItemBank(model, stored, latent, priors, calibration)
+    items = _table(content["items"], "item", [_item(row) for row in content["items"]])
+    if items.empty or items["b"].isna().all():
+        raise ValueError("it has no calibrated item")
+    if content["model"] in MODELS and set(items["model"]) != {content["model"]}:
+        raise ValueError("its items are not of its model")
+    bank = bank_of_items(items, latent, priors, calibration, groups, name=content["model"])
+
+    calibrated = ~np.isnan(bank._values()).any(axis=1)
+    if not calibrated.any():
+        raise ValueError("it has no calibrated item")
+    if (
+        impossible := calibrated
+        & ~bank._model.is_possible(bank._stored[list(bank._model.reported)].to_numpy())
+    ).any():
+        raise ValueError(f'item "{items.index[impossible][0]}" has impossible parameters')
+    return bank
+
+
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """It had one dichotomous model, one group, and nothing from text."""
+    added = {"model": content["model"], "scores": [0, 1], "source": "responses"}
+    return content | {
+        "format_version": 2,
+        "groups": None,
+        "calibration": content["calibration"] and content["calibration"] | {"groups_are_tests": False},
+        "items": [row | added for row in content["items"]],
+    }
+
+
+def _table(rows: list[dict[str, Any]], key: str, records: list[dict[str, Any]]) -> pd.DataFrame:
+    ids = pd.Index([row[key] for row in rows], name=key)
+    if not all(isinstance(row[key], str | int | float) for row in rows) or ids.astype(str).has_duplicates:
+        raise ValueError(f"one of its {key} ids is repeated or blank")
+    table = pd.DataFrame(records, index=ids)
+    return table.assign(n=whole_if_possible(table["n"].to_numpy())) if records else table
+
+
+def _group(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: number(row[name]) for name in ("n", "mean", "sd", "se_mean", "se_sd")}
+
+
+def _item(row: dict[str, Any]) -> dict[str, Any]:
+    scores, model = tuple(row["scores"]), get_model(row["model"], len(row["scores"]))
+    is_ordered = all(type(score) is int for score in scores) and list(scores) == sorted(
+        set(scores) & set(range(HIGHEST_SCORE + 1))
+    )
+    if (
+        not is_ordered
+        or len(scores) != model.n_categories
+        or row["source"] not in ("responses", "text", "both")
+    ):
+        raise ValueError(f'item "{row["item"]}" has impossible scores or an unknown source')
+    # A test that mixes models stores no error of the intercept.
+    numbers = {
+        name: number(row.get(name) if name == "se_intercept" else row[name])
+        for name in (*stored_columns(model), "n")
+    }
+    return numbers | {
+        "flags": str(row["flags"]),
+        "source": row["source"],
+        "model": model.name,
+        "scores": scores,
+    }

@@ -112,4 +112,6 @@ class DifficultyModel:
     def _predict(self, questions: Any, noise: np.ndarray | float | None) -> pd.DataFrame:
         predicted = self.predictor._apply(self._learned, questions._all)
         predicted = predicted.clip(0, 1) if self.scale == "proportion" else predicted
-        return self._uncertainty.table(predicted, self.scale, noise).set_index(questions.ids)
+        table = self._uncertainty.table(predicted, self.scale, noise).set_index(questions.ids)
+        table.attrs["scale"] = self.scale
+        return table

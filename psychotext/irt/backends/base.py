@@ -9,7 +9,7 @@ class Statistics(NamedTuple):
     """Sums over persons, so those of separate partitions add up."""
 
     counts: np.ndarray  # expected answers: items x categories x nodes
-    persons: np.ndarray  # expected persons at each node
+    persons: np.ndarray  # expected persons: groups x nodes
     log_likelihood: float
 
 
@@ -27,7 +27,7 @@ class Backend(Protocol):
         precise: bool = False,
         basis: np.ndarray | None = None,
     ) -> Statistics:
-        """One E-step.
+        """One E-step. ``log_weights`` is groups x nodes.
 
         With ``basis`` (nodes x knots), the table and the counts are by knot, and a count may be negative.
         """
@@ -44,6 +44,6 @@ class Backend(Protocol):
         """The posterior covariance of the complete-data score, summed over persons.
 
         ``gradients`` is items x parameters x categories x nodes and ``latent_gradients`` is
-        parameters x nodes. The result is square, item parameters first; or, if ``blockwise``,
+        groups x parameters x nodes. The result is square, item parameters first; or, if ``blockwise``,
         items x parameters x parameters.
         """

@@ -45,9 +45,10 @@ def missing_information(
     def work(chunk: _Chunk) -> np.ndarray:
         items = slice(None) if is_dense else chunk.items
         scores = mx.dense(patterns.scores[chunk.rows][:, items])
+        groups = patterns.groups[chunk.rows]
         marks = (scores[:, None, :] == codes).astype(float)
-        table = log_probabilities[items].transpose(2, 1, 0).reshape(len(log_weights), -1)
-        posterior = table @ marks.reshape(len(marks), -1).T + log_weights[:, None]
+        table = log_probabilities[items].transpose(2, 1, 0).reshape(log_weights.shape[1], -1)
+        posterior = table @ marks.reshape(len(marks), -1).T + log_weights[groups].T
         posterior /= exponentiate(posterior)[1]
         occupied = np.flatnonzero(posterior.max(axis=1) > 1e-13)
         nodes = slice(occupied[0], occupied[-1] + 1)
@@ -56,7 +57,8 @@ def missing_information(
             np.sqrt(patterns.weights[chunk.rows]),
             marks,
             by_node[nodes][..., items],
-            latent_gradients[:, nodes],
+            latent_gradients[:, :, nodes],
+            groups,
             negligible,
         )
         if not blockwise:
@@ -64,7 +66,7 @@ def missing_information(
         by_item = factors[:, : width * len(chunk.items)].reshape(len(factors), width, -1)
         return np.einsum("npj,nqj->jpq", by_item, by_item)
 
-    size = n_items * width + len(latent_gradients)
+    size = n_items * width + latent_gradients[:, :, 0].size
     total = np.zeros((n_items, width, width) if blockwise else (size, size))
     chunks = list(_chunks(patterns.scores, blockwise))
     parts = progress(map_blocks(work, chunks), "Standard errors", total=len(chunks))
@@ -94,6 +96,7 @@ def _factors(
     marks: np.ndarray,
     gradients: np.ndarray,
     latent_gradients: np.ndarray,
+    groups: np.ndarray,
     negligible: float,
 ) -> np.ndarray:
     """Rows whose outer products sum to the covariance; columns run by parameter, then by item."""
@@ -104,7 +107,11 @@ def _factors(
         loading = (polynomial * posterior * root_weights).T
         by_category = (loading @ flat).reshape(n_persons, *gradients.shape[1:])
         chosen = np.einsum("nkpj,nkj->npj", by_category, marks).reshape(n_persons, -1)
-        factors.append(np.hstack([chosen, loading @ latent_gradients.T]) if len(latent_gradients) else chosen)
+        if latent_gradients.size:
+            own = np.zeros((n_persons, *latent_gradients.shape[:2]))
+            own[np.arange(n_persons), groups] = np.einsum("nq,npq->np", loading, latent_gradients[groups])
+            chosen = np.hstack([chosen, own.reshape(n_persons, -1)])
+        factors.append(chosen)
         added = np.einsum("nc,nc->c", factors[-1], factors[-1])
         explained = explained + added
         if (added <= negligible * explained + 1e-12).all():

@@ -1,5 +1,7 @@
 """The E-step on the CPU: two matrix products per block of persons."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from psychotext.data import matrix as mx
@@ -20,9 +22,17 @@ _SCOUT_STRIDE = 4
 _NEGLIGIBLE: dict[type, float] = {np.float32: 13.0, np.float64: 21.0}  # log density below the peak
 
 
+class _BlockSums(NamedTuple):
+    nodes: slice
+    counts: np.ndarray
+    groups: np.ndarray
+    persons: np.ndarray  # for each of those groups
+    log_likelihood: float
+
+
 class NumpyBackend:
     def __init__(self, patterns: Patterns) -> None:
-        self._indicators = Indicators(patterns.scores)
+        self._indicators = Indicators(patterns.scores, patterns.n_categories)
         self._patterns = patterns
         is_large = mx.stored(patterns.scores).size >= _SINGLE_FROM_CELLS
         self._dtype: type = (
@@ -43,70 +53,52 @@ class NumpyBackend:
         precise: bool = False,
         basis: np.ndarray | None = None,
     ) -> Statistics:
-        if basis is not None:
-            return self._expect_between_knots(log_probabilities, log_weights, basis)
-        dtype = np.float64 if precise else self._dtype
-        indicators = self._indicators
+        dtype = np.float64 if precise or basis is not None else self._dtype
+        indicators, groups = self._indicators, self._patterns.groups
+        groups = groups if len(log_weights) > 1 else np.broadcast_to(0, groups.shape)
         flat = indicators.flatten(log_probabilities)
-        if indicators.complete:
-            flat[-1] += log_weights
+        # With one group and no gaps, the constant column carries the prior and counts the persons.
+        is_folded = indicators.complete and len(log_weights) == 1 and basis is None
+        if is_folded:
+            flat[-1] += log_weights[0]
         flat = flat.astype(dtype)
-        log_prior: np.ndarray = log_weights.astype(dtype)[:, None]
+        log_priors: np.ndarray = np.ascontiguousarray(log_weights.T, dtype)
 
         def log_joint(block: Block, marks: mx.Matrix, nodes: slice) -> np.ndarray:
-            sums = block.sum_by_person(marks, np.ascontiguousarray(flat[:, nodes]))
-            if not indicators.complete:
-                sums += log_prior[nodes]
+            if basis is None:
+                sums = block.sum_by_person(marks, np.ascontiguousarray(flat[:, nodes]))
+            else:
+                sums = basis @ block.sum_by_person(marks, flat)
+            if not is_folded:
+                sums += (
+                    log_priors[nodes] if len(log_weights) == 1 else log_priors[nodes][:, groups[block.rows]]
+                )
             return sums
 
-        def expect_block(block: Block) -> tuple[slice, np.ndarray, np.ndarray, float]:
+        def expect_block(block: Block) -> _BlockSums:
             marks, weights = block.cast(dtype), self._patterns.weights[block.rows]
             nodes = slice(None)
-            if self._scouts:
+            if self._scouts and basis is None:
                 nodes = _occupied(
                     log_joint(block, marks, slice(None, None, _SCOUT_STRIDE)), _NEGLIGIBLE[dtype]
                 )
             posterior = log_joint(block, marks, nodes)
             peak, mass = exponentiate(posterior)
             posterior *= (weights / mass).astype(dtype)
-            counts = marks.T @ posterior.T
-            persons = counts[-1] if indicators.complete else posterior.sum(axis=1)
-            return nodes, counts, persons, float(weights @ (np.log(mass, dtype=np.float64) + peak))
+            counts = marks.T @ (posterior.T if basis is None else posterior.T @ basis)
+            runs = np.append(0, np.flatnonzero(np.diff(groups[block.rows])) + 1)
+            persons = counts[-1:] if is_folded else np.add.reduceat(posterior, runs, axis=1).T
+            log_likelihood = float(weights @ (np.log(mass, dtype=np.float64) + peak))
+            return _BlockSums(nodes, counts, groups[block.rows][runs], persons, log_likelihood)
 
-        counts, persons, log_likelihood = np.zeros(flat.shape), np.zeros(len(log_weights)), 0.0
-        sums = map_blocks(expect_block, indicators.blocks)
-        for block, (nodes, its_counts, its_persons, its_likelihood) in zip(
-            indicators.blocks, sums, strict=True
-        ):
-            counts[block.columns, nodes] += its_counts
-            persons[nodes] += its_persons
-            log_likelihood += its_likelihood
-        return Statistics(indicators.unflatten(counts), persons, log_likelihood)
-
-    def _expect_between_knots(
-        self, log_probabilities: np.ndarray, log_weights: np.ndarray, basis: np.ndarray
-    ) -> Statistics:
-        indicators = self._indicators
-        flat = indicators.flatten(log_probabilities)
-
-        def expect_block(block: Block) -> tuple[np.ndarray, np.ndarray, float]:
-            marks, weights = block.cast(np.float64), self._patterns.weights[block.rows]
-            posterior = basis @ block.sum_by_person(marks, flat) + log_weights[:, None]
-            peak, mass = exponentiate(posterior)
-            posterior *= weights / mass
-            return (
-                marks.T @ (posterior.T @ basis),
-                posterior.sum(axis=1),
-                float(weights @ (np.log(mass) + peak)),
-            )
-
-        counts, persons, log_likelihood = np.zeros(flat.shape), np.zeros(len(log_weights)), 0.0
-        sums = map_blocks(expect_block, indicators.blocks)
-        for block, (its_counts, its_persons, its_likelihood) in zip(indicators.blocks, sums, strict=True):
-            counts[block.columns] += its_counts
-            persons += its_persons
-            log_likelihood += its_likelihood
-        return Statistics(indicators.unflatten(counts, least=-np.inf), persons, log_likelihood)
+        counts, persons, log_likelihood = np.zeros(flat.shape), np.zeros(log_weights.shape), 0.0
+        for block, sums in zip(indicators.blocks, map_blocks(expect_block, indicators.blocks), strict=True):
+            counts[block.columns, sums.nodes] += sums.counts
+            np.add.at(persons[:, sums.nodes], sums.groups, sums.persons)
+            log_likelihood += sums.log_likelihood
+        return Statistics(
+            indicators.unflatten(counts, least=0 if basis is None else -np.inf), persons, log_likelihood
+        )
 
     def missing_information(
         self,

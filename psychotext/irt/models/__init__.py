@@ -1,10 +1,20 @@
 """Item models, one per file."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from psychotext.exceptions import OptionError
 from psychotext.findings import quoted
 from psychotext.irt.models.base import ItemModel
 from psychotext.irt.models.four_pl import FourPL
+from psychotext.irt.models.gpcm import GeneralisedPartialCredit
+from psychotext.irt.models.graded import Graded
+from psychotext.irt.models.mixed import Mixed
+from psychotext.irt.models.nominal import Nominal
 from psychotext.irt.models.one_pl import OnePL
+from psychotext.irt.models.pcm import PartialCredit
+from psychotext.irt.models.polytomous import Polytomous
 from psychotext.irt.models.rasch import Rasch
 from psychotext.irt.models.three_pl import ThreePL
 from psychotext.irt.models.two_pl import TwoPL
@@ -12,9 +22,31 @@ from psychotext.irt.models.two_pl import TwoPL
 MODELS: dict[str, ItemModel] = {
     model.name: model for model in (Rasch(), OnePL(), TwoPL(), ThreePL(), FourPL())
 }
+POLYTOMOUS: dict[str, type[Polytomous]] = {
+    kind.name: kind for kind in (Graded, GeneralisedPartialCredit, PartialCredit, Nominal)
+}
 
 
-def get_model(name: str) -> ItemModel:
-    if not isinstance(name, str) or name.lower() not in MODELS:
-        raise OptionError(f"There is no model {name!r}. Choose from {quoted(list(MODELS), most=20)}.")
-    return MODELS[name.lower()]
+def get_model(name: str, n_categories: int = 2) -> ItemModel:
+    """A polytomous model for two categories is the dichotomous one that it amounts to."""
+    if not isinstance(name, str) or (name := name.strip().lower()) not in (*MODELS, *POLYTOMOUS):
+        raise OptionError(
+            f"There is no model {name!r}. Choose from {quoted([*MODELS, *POLYTOMOUS], most=20)}."
+        )
+    if name in MODELS:
+        return MODELS[name]
+    return POLYTOMOUS[name](n_categories) if n_categories > 2 else MODELS[POLYTOMOUS[name].binary]
+
+
+def model_of_items(names: Sequence[str], n_categories: Sequence[int] | np.ndarray) -> ItemModel:
+    """One model for items that each have their own."""
+    models = {pair: get_model(*pair) for pair in set(zip(names, map(int, n_categories), strict=True))}
+    parts = {(model.name, model.n_categories): model for model in models.values()}
+    kinds = sorted(parts, key=lambda kind: (kind[1] > 2, *kind))
+    if len(kinds) == 1 and kinds[0][1] == 2:
+        return parts[kinds[0]]
+    number = {pair: kinds.index((model.name, model.n_categories)) for pair, model in models.items()}
+    return Mixed(
+        [parts[kind] for kind in kinds],
+        np.array([number[pair] for pair in zip(names, n_categories, strict=True)]),
+    )

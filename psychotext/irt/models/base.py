@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar
 
 import numpy as np
 
@@ -13,17 +12,19 @@ from psychotext.irt.priors import Prior
 class ItemModel(ABC):
     """Stateless. ``values`` is always items x internal parameters."""
 
-    name: ClassVar[str]
-    title: ClassVar[str]
-    internal: ClassVar[tuple[str, ...]]
-    reported: ClassVar[tuple[str, ...]]
+    name: str
+    title: str
+    internal: tuple[str, ...]
+    reported: tuple[str, ...]
     # Internal parameters whose standard errors a bank keeps beside the reported ones.
-    also_stored: ClassVar[tuple[str, ...]]
+    also_stored: tuple[str, ...]
     # The reported parameters that the model estimates, with the prior families each allows.
-    prior_families: ClassVar[Mapping[str, tuple[str, ...]]]
-    default_priors: ClassVar[Mapping[str, Prior]]
-    estimates_spread: ClassVar[bool] = False
-    fewest_answers: ClassVar[int]
+    prior_families: Mapping[str, tuple[str, ...]]
+    default_priors: Mapping[str, Prior]
+    estimates_spread: bool = False
+    fewest_answers: int
+    n_categories: int = 2
+    is_ordered: bool = True
 
     @abstractmethod
     def log_probabilities(self, values: np.ndarray, theta: np.ndarray) -> np.ndarray:
@@ -80,6 +81,24 @@ class ItemModel(ABC):
     @abstractmethod
     def exists_without_variance(self, table: ParameterTable) -> np.ndarray:
         """Which items would have an estimate even if everyone gave them the same answer."""
+
+    def parts_of(self, values: np.ndarray) -> "list[ItemModel | None]":
+        """Each item's own model."""
+        return [self] * len(values)
+
+    def prior_columns(self, name: str) -> list[int]:
+        """The reported parameters on which the prior of that name sits."""
+        return [self.reported.index(name)] if name in self.reported else []
+
+    def prior_cells(self, name: str, values: np.ndarray) -> np.ndarray:
+        """The same, marked among items x reported parameters."""
+        cells = np.zeros((len(values), len(self.reported)), dtype=bool)
+        cells[:, self.prior_columns(name)] = True
+        return cells
+
+    def rescaled(self, values: np.ndarray, slope: float, intercept: float) -> np.ndarray:
+        """The same items on the scale ``slope * theta + intercept``."""
+        return values + self.scale_directions(values) @ [-intercept / slope, 1 / slope - 1]
 
     def information(self, values: np.ndarray, theta: np.ndarray) -> np.ndarray:
         """Fisher information about ability: items x nodes."""

@@ -54,7 +54,7 @@ class Logistic(ItemModel):
 
     def report(self, values: np.ndarray) -> np.ndarray:
         reported = values.copy()
-        reported[:, INTERCEPT] = -values[:, INTERCEPT] / _nonzero(values[:, SLOPE])
+        reported[:, INTERCEPT] = -values[:, INTERCEPT] / nonzero(values[:, SLOPE])
         return reported
 
     def from_report(self, reported: np.ndarray) -> np.ndarray:
@@ -67,7 +67,7 @@ class Logistic(ItemModel):
         return (floor >= 0) & (floor < 1) & (ceiling > 0) & (ceiling <= 1)
 
     def report_jacobian(self, values: np.ndarray) -> np.ndarray:
-        slope = _nonzero(values[:, SLOPE])
+        slope = nonzero(values[:, SLOPE])
         jacobian = np.tile(np.eye(4), (len(values), 1, 1))
         jacobian[:, INTERCEPT, SLOPE] = values[:, INTERCEPT] / slope**2
         jacobian[:, INTERCEPT, INTERCEPT] = -1 / slope
@@ -82,7 +82,7 @@ class Logistic(ItemModel):
         return directions
 
     def exists_without_variance(self, table: ParameterTable) -> np.ndarray:
-        placed = ~table.estimated[:, INTERCEPT] | ("b" in table.priors)
+        placed = ~table.estimated[:, INTERCEPT] | ("b" in table.priors) | table.has_own_prior
         sloped = ~table.estimated[:, SLOPE] | ("a" in table.priors) | self.common_slope
         floored = ~table.estimated[:, FLOOR] | ("c" in table.priors)
         return placed & sloped & floored & (~table.estimated[:, CEILING] | ("u" in table.priors))
@@ -105,10 +105,7 @@ class Logistic(ItemModel):
 
         share = (totals[:, 1] + 0.5) / (totals.sum(axis=1) + 1)
         positive = self.common_slope or ("a" in priors and priors["a"].family == "lognormal")
-        # The sign matters most: with an asymptote to estimate, a slope cannot cross zero.
-        guess = np.clip(slopes, 0.3, 2.5)
-        if not positive:
-            guess = np.where(slopes < 0, np.clip(slopes, -2.5, -0.3), guess)
+        guess = starting_slopes(slopes, positive)
         slope = np.where(free[:, SLOPE], guess.mean() if self.common_slope else guess, given[:, SLOPE])
         floor = np.where(free[:, FLOOR], np.minimum(0.2, share / 2), given[:, FLOOR])
         ceiling = np.where(free[:, CEILING], np.maximum(0.95, (1 + share) / 2), given[:, CEILING])
@@ -120,7 +117,7 @@ class Logistic(ItemModel):
         ties = free[:, None, :] * np.eye(4)
         ties[:, INTERCEPT, SLOPE] = np.where(free[:, SLOPE] & ~free[:, INTERCEPT], -given[:, INTERCEPT], 0)
 
-        lower = [_FLATTEST_POSITIVE if positive else -_STEEPEST, -_LARGEST_INTERCEPT, _EDGE, _EDGE]
+        lower = [slope_range(positive)[0], -_LARGEST_INTERCEPT, _EDGE, _EDGE]
         upper = [_STEEPEST, _LARGEST_INTERCEPT, 1 - _EDGE, 1 - _EDGE]
         return ParameterTable(
             start=np.column_stack([slope, intercept, floor, ceiling]),
@@ -135,6 +132,16 @@ class Logistic(ItemModel):
             estimated=free,
             given=given,
         )
+
+
+def starting_slopes(slopes: np.ndarray, is_positive: bool) -> np.ndarray:
+    """The sign matters most: with an asymptote to estimate, a slope cannot cross zero."""
+    guess = np.clip(slopes, 0.3, 2.5)
+    return guess if is_positive else np.where(slopes < 0, np.clip(slopes, -2.5, -0.3), guess)
+
+
+def slope_range(is_positive: bool) -> tuple[float, float]:
+    return _FLATTEST_POSITIVE if is_positive else -_STEEPEST, _STEEPEST
 
 
 def _check_fixed(given: np.ndarray) -> None:
@@ -165,5 +172,5 @@ def _signed_inverse(probabilities: np.ndarray) -> np.ndarray:
     return np.array([[-1.0], [1.0]]) / probabilities
 
 
-def _nonzero(slope: np.ndarray) -> np.ndarray:
+def nonzero(slope: np.ndarray) -> np.ndarray:
     return np.where(np.abs(slope) < 1e-12, 1e-12, slope)

@@ -1,0 +1,1 @@
+"""Choose parallel test forms from a bank."""

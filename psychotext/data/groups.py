@@ -1,0 +1,104 @@
+"""Which group each person is in."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from psychotext.data import matrix as mx
+from psychotext.data.table import ResponseTable
+from psychotext.exceptions import DataError, OptionError
+from psychotext.findings import quoted
+
+
+def sorted_groups(positions: np.ndarray, names: pd.Index) -> pd.Categorical:
+    """In order of their names, so that the order of the rows cannot decide which is the reference."""
+    order = np.argsort(names if pd.api.types.is_numeric_dtype(names) else names.astype(str).to_numpy())
+    return pd.Categorical.from_codes(np.argsort(order)[positions], names[order].rename("group"))
+
+
+def sittings(
+    rows: np.ndarray, persons: pd.Index, cell_tests: Any, tests: pd.Index, *, only_if_needed: bool
+) -> tuple[np.ndarray, pd.Index]:
+    """Each answer's (person, test) pair, and those pairs."""
+    numbers, pairs = pd.factorize(rows.astype(np.int64) * len(tests) + cell_tests)
+    if only_if_needed and len(pairs) == len(np.unique(rows)):
+        return rows, persons
+    return numbers, pd.MultiIndex.from_arrays([persons[pairs // len(tests)], tests[pairs % len(tests)]])
+
+
+def with_groups(table: ResponseTable, groups: Any) -> ResponseTable:
+    if groups is None:
+        return table
+    if groups is False:
+        return replace(table, groups=None, groups_are_tests=False)
+    if isinstance(groups, str) and groups == "test":
+        return _tests_as_groups(table)
+    if groups is True or (isinstance(groups, str) and groups == "group"):
+        if table.groups is None:
+            raise OptionError("These responses have no groups. Read them with group=, or pass a Series.")
+        return table
+    if isinstance(groups, pd.Series | Mapping):
+        given = pd.Series(groups)
+        if given.index.has_duplicates:
+            raise DataError("The groups list a person twice. Give one group per person id.")
+        by_person = table.persons.get_level_values(0) if given.index.nlevels == 1 else table.persons
+        groups = given.reindex(by_person)
+    if np.shape(groups) != (len(table.persons),):
+        raise OptionError(
+            f'groups= is "test", or a group for each of the {len(table.persons):,} persons, as a Series by '
+            "person id. To use a column of a file, read the file with group=."
+        )
+    positions, names = pd.factorize(np.asarray(groups, dtype=object))
+    if (positions < 0).any():
+        raise DataError(
+            f"There is no group for person {quoted(table.persons[positions < 0])}. Give everyone one."
+        )
+    return replace(table, groups=sorted_groups(positions, pd.Index(list(names))), groups_are_tests=False)
+
+
+def reference_group(groups: pd.Categorical, name: Any) -> int:
+    """The position of the group of that name; by default the first."""
+    if name is None:
+        return 0
+    if str(name) not in (names := groups.categories.astype(str)):
+        raise OptionError(f'There is no group "{name}" to be the reference. Choose from {quoted(names)}.')
+    return int(names.get_loc(str(name)))
+
+
+def _tests_as_groups(table: ResponseTable) -> ResponseTable:
+    if table.tests is None:
+        raise OptionError('groups="test" needs test ids. Read the responses with test= (--test).')
+    if table.groups_are_tests:
+        return table
+    rows, columns = mx.cells(table.codes)
+    cell_tests = mx.at_cells(table.cell_tests, table.codes)
+    new_rows, persons = sittings(rows, table.persons, cell_tests, table.tests, only_if_needed=True)
+    positions = np.zeros(len(persons), dtype=int)
+    positions[new_rows] = cell_tests
+    groups = sorted_groups(positions, table.tests)
+    if persons is table.persons:
+        return replace(table, groups=groups, groups_are_tests=True)
+
+    order = np.argsort(new_rows, kind="stable")
+    starts = np.searchsorted(new_rows[order], np.arange(len(persons) + 1))
+
+    def by_sitting(matrix: mx.Matrix | None) -> mx.Matrix | None:
+        if matrix is None:
+            return None
+        entries = (mx.at_cells(matrix, table.codes)[order], columns[order], starts)
+        return sparse.csr_array(entries, shape=(len(persons), len(table.items)))
+
+    return replace(
+        table,
+        codes=by_sitting(table.codes),
+        answers=by_sitting(table.answers),
+        cell_tests=by_sitting(table.cell_tests),
+        persons=persons,
+        weights=table.weights[rows[order][starts[:-1]]],
+        groups=groups,
+        groups_are_tests=True,
+    )

@@ -1,0 +1,55 @@
+"""Everything that is worked out for the report of a calibration."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from psychotext.ctt.analysis import ItemAnalysis, item_analysis
+from psychotext.findings import findings_of, review_table
+from psychotext.irt.checks.check import FitChecks, check_fit
+from psychotext.irt.dif import DIF, dif
+from psychotext.irt.results import IRTFit
+
+# Beyond these, DIF is left to `psychotext.dif`: its IRT test fits the model once per item and group.
+_MOST_GROUPS, _MOST_ITEMS, _MOST_CELLS, _MOST_CELLS_REFITTED = 6, 300, 20_000_000, 200_000_000
+
+
+class Analyses(NamedTuple):
+    fit: IRTFit
+    classical: ItemAnalysis
+    scores: pd.DataFrame
+    checks: FitChecks | None
+    dif: DIF | None
+
+    @classmethod
+    def of(
+        cls, fit: IRTFit, *, method: str = "eap", with_checks: bool = True, reference: Any = None
+    ) -> "Analyses":
+        responses, groups, found = fit.responses, fit.groups, None
+        cells = responses.n_persons * fit.n_items
+        has_groups = (
+            groups is not None and 2 <= len(groups) <= _MOST_GROUPS and not responses._table.groups_are_tests
+        )
+        if with_checks and has_groups and fit.n_items <= _MOST_ITEMS and cells <= _MOST_CELLS:
+            can_refit = cells * fit.n_items <= _MOST_CELLS_REFITTED and fit.model.count("+") < 2
+            found = dif(responses, reference=reference, model=fit.model if can_refit else None)
+        return cls(
+            fit,
+            item_analysis(responses),
+            fit.score(responses, method=method),
+            check_fit(fit) if with_checks else None,
+            found,
+        )
+
+    @property
+    def review(self) -> pd.DataFrame:
+        parts = [self.checks or self.fit, self.dif]
+        return review_table(finding for part in parts if part for finding in findings_of(part.review))
+
+    @property
+    def score_table(self) -> pd.DataFrame | None:
+        """Only where the items are one form, which most persons answered."""
+        is_one_form = (
+            self.fit.n_items <= _MOST_ITEMS and (self.fit.items["n"] > 0.5 * self.fit.n_persons).all()
+        )
+        return self.fit.score_table() if is_one_form else None

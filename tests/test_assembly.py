@@ -1,0 +1,138 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import chance, simulate
+from numpy.testing import assert_allclose
+
+import psychotext as pt
+from psychotext.exceptions import ConvergenceWarning, DataError, InfeasibleError, OptionError
+
+TRUTH = simulate(1, 120)[1]
+BANK = pt.ItemBank.from_frame(TRUTH, D=1)
+ITEMS = pd.DataFrame(
+    {
+        "topic": np.resize(["algebra", "geometry", "number", "data"], 120),
+        "passage": [f"p{n // 3}" if n < 45 else None for n in range(120)],
+    },
+    TRUTH.index,
+)
+
+
+def members(assembly):
+    return [set(assembly.items.loc[form].index) for form in assembly.forms.index]
+
+
+@pytest.mark.parametrize("max_overlap", [0, 2])
+def test_every_requirement_holds_and_the_forms_match(max_overlap):
+    enemies = [TRUTH.index[45:75], ("q0", "q3")]
+    quotas = {"topic": {"algebra": 4, "data": (5, None), "number": (None, 2)}}
+    assembly = pt.assemble(
+        BANK,
+        forms=3,
+        length=16,
+        items=ITEMS[::-1],
+        quotas=quotas,
+        enemies=enemies,
+        max_overlap=max_overlap,
+        tolerance=0.05,
+    )
+    for form in members(assembly):
+        chosen, counts = ITEMS.loc[list(form)], ITEMS.loc[list(form), "topic"].value_counts()
+        assert (
+            len(form) == 16
+            and counts["algebra"] == 4
+            and counts["data"] >= 5
+            and counts.get("number", 0) <= 2
+        )
+        assert (chosen["passage"].value_counts() == 3).all() and all(
+            len(form & set(each)) <= 1 for each in enemies
+        )
+        p = chance([-1.5, -0.5, 0.5, 1.5], *TRUTH.to_numpy().T)
+        information = pd.DataFrame(TRUTH["a"].to_numpy() ** 2 * p * (1 - p), columns=TRUTH.index)
+        assert_allclose(information[list(form)].mean(axis=1), information.mean(axis=1), rtol=0.0501)
+        assert TRUTH.loc[list(form), "b"].mean() == pytest.approx(TRUTH["b"].mean(), abs=0.0501)
+    assert (
+        max(len(one & other) for one, other in combinations(members(assembly), 2)) <= max_overlap
+        and assembly.is_optimal
+    )
+
+
+def test_a_small_problem_reaches_the_optimum_of_an_exhaustive_search():
+    small, target = BANK.select(TRUTH.index[:9]), BANK.select(TRUTH.index[20:23])
+    theta = [-1.5, -0.5, 0.5, 1.5]
+
+    def deviation(ids):
+        form = BANK.select(ids)
+        information, scores = (
+            np.array([getattr(each, name)(theta).mean(axis=1) for each in (form, target)])
+            for name in ("information", "probability")
+        )
+        return np.abs(
+            [
+                *(information[0] / information[1] - 1),
+                *(2 * (scores[0] - scores[1])),
+                form.items["b"].mean() - target.items["b"].mean(),
+            ]
+        ).max()
+
+    each = {frozenset(ids): deviation(ids) for ids in combinations(TRUTH.index[:9], 3)}
+    best = min(max(each[one], each[other]) for one, other in combinations(each, 2) if not one & other)
+    assert pt.assemble(small, forms=2, length=3, like=target, tolerance=0).deviation == pytest.approx(
+        best, rel=0.011
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "named", "innocent"),
+    [
+        ({"length": 121, "forms": 1}, ["the length of 121"], "quota"),
+        ({"length": 50}, ["the length of 50", "overlap of at most 0"], "quota"),
+        (
+            {"quotas": {"topic": {"data": 2, "algebra": 11}}},
+            ['quota of 11 on topic "algebra"', "overlap"],
+            '"data"',
+        ),
+        (
+            {"quotas": {"topic": {"data": (9, None)}}, "enemies": [ITEMS.index[3::4]]},
+            ['topic "data"', "enemy items"],
+            "overlap",
+        ),
+        ({"length": 10, "exclude": TRUTH.index[45:]}, ["each passage's questions together"], "overlap"),
+    ],
+)
+def test_an_infeasible_request_names_what_is_at_fault(options, named, innocent):
+    with pytest.raises(InfeasibleError) as caught:
+        pt.assemble(
+            BANK,
+            **{"forms": 3, "length": 20, "items": ITEMS, "quotas": {"topic": {"data": (1, None)}}} | options,
+        )
+    assert all(part in str(caught.value) for part in named) and innocent not in str(caught.value)
+
+
+def test_the_time_limit_gives_valid_forms_and_says_so():
+    with pytest.warns(ConvergenceWarning, match="limit of 2 seconds"):
+        assembly = pt.assemble(BANK, forms=6, length=20, tolerance=0, time_limit=2)
+    assert not assembly.is_optimal and set().union(*members(assembly)) == set(TRUTH.index)
+
+
+def test_predicted_items_serve_and_their_passages_come_from_the_questions(reading):
+    predictions = pt.text.FeatureRidge().fit(reading.questions, reading.difficulty).predict(reading.questions)
+    assembly = pt.assemble(
+        pt.ItemBank.from_text(predictions), forms=2, length=12, items=reading.questions, tolerance=0.05
+    )
+    assert assembly.forms["n_from_text"].tolist() == [12, 12]
+    assert all(len({name.split("q")[0] for name in form}) == 3 for form in members(assembly))
+
+
+def test_bad_requests_are_named():
+    for options, error, words in (
+        ({"items": ITEMS[1:]}, DataError, 'no row for "q0"'),
+        ({"items": ITEMS, "quotas": {"topic": {"logic": 1}}}, OptionError, 'topic "logic" cannot be met'),
+        ({"quotas": {"topic": {"data": 1}}}, OptionError, 'needs the column "topic"'),
+        ({"enemies": [("q1", "zz")]}, DataError, '"zz" are not in the bank'),
+        ({"enemies": ["q1", "q2"]}, OptionError, "sets of two ids"),
+    ):
+        with pytest.raises(error, match=words):
+            pt.assemble(BANK, forms=1, length=5, **options)
