@@ -66,7 +66,7 @@ by_article = (
 
 
 def summary(sample):
-    """Log-loss by prior and n, and the responses after which the pooled prior is as good as the text alone."""
+    """Log-loss by prior and n, and the n at which the pooled prior is as good as the text alone."""
     loss = (sample["sum"].sum() / sample["size"].sum()).unstack("prior")
     return loss, np.interp(-loss["text"][0], -loss["pooled"].cummin(), loss.index)
 

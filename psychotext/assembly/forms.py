@@ -112,7 +112,7 @@ def assemble(
     max_overlap : int
         The most items that any two forms share.
     like : ItemBank, optional
-        A form to match, such as last year's, on the bank's scale. By default forms match the bank's average item.
+        A form to match, such as last year's, on the bank's scale; by default the bank's average item.
     exclude : id or list, optional
         Items not to use.
     tolerance : float

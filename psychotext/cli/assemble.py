@@ -76,7 +76,8 @@ def assemble(
 
     \b
     Example:
-      psychotext assemble bank.json --forms 3 --length 20 --items items.csv --quota topic=algebra:6-8 --out forms
+      psychotext assemble bank.json --forms 3 --length 20 --out forms \\
+        --items items.csv --quota topic=algebra:6-8
     """
     import pandas as pd
 

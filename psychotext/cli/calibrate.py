@@ -24,7 +24,7 @@ from psychotext.exceptions import PsychotextWarning
     "--model",
     default="3pl",
     show_default=True,
-    help="rasch, 1pl, 2pl, 3pl or 4pl; for partial credit grm, gpcm, pcm or nominal; or a mix such as 3pl+gpcm.",
+    help="rasch, 1pl, 2pl, 3pl or 4pl; for partial credit grm, gpcm, pcm or nominal; or both: 3pl+gpcm.",
 )
 @click.option(
     "--anchors", type=EXISTING_FILE, metavar="BANK", help="Hold this bank's items, and so take its scale."

@@ -1,6 +1,7 @@
 """Everything that a calibration writes and prints."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -66,7 +67,7 @@ def write_calibration(
         "review": review.to_dict("records"),
         "written_by": f"psychotext {__version__}",
     }
-    optional = (
+    optional: tuple[Any, ...] = (
         classical.distractors,
         checks and checks.items,
         checks and checks.q3,

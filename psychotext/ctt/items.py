@@ -69,7 +69,7 @@ class Standing:
         terms = [scale > 0, scale, scale * surplus, scale**2, scale**2 * surplus, (scale * surplus) ** 2]
         by_person = np.column_stack(terms) * self.table.weights[:, None]
         sums, scores = [], np.arange(self.table.n_categories)
-        for score in scores:
+        for score in scores.tolist():
             n, u, us, uu, uus, uuss = mx.column_sums(self.table.scores, mx.WRONG + score, by_person).T
             own = score - self.means
             sums.append(np.array([n, us - own * u, uuss - 2 * own * uus + own**2 * uu]))

@@ -153,7 +153,9 @@ class ResponseTable:
 
         return replace(
             self,
-            **{name: widen(getattr(self, name)) for name in ("codes", "answers", "cell_tests")},
+            codes=widen(self.codes),
+            answers=widen(self.answers),
+            cell_tests=widen(self.cell_tests),
             items=self.items.append(items).rename("item"),
             key=None if self.key is None else self.key + (frozenset(),) * len(items),
         )

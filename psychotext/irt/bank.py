@@ -9,20 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from psychotext.data import matrix as mx
 from psychotext.data.groups import with_groups
 from psychotext.data.responses import Responses, as_table
 from psychotext.data.table import ResponseTable, as_list
-from psychotext.exceptions import ConvergenceWarning, DataError, DataWarning, OptionError
+from psychotext.exceptions import ConvergenceWarning, OptionError
 from psychotext.findings import counted, facts_text, html_repr, quoted
 from psychotext.irt import tables
-from psychotext.irt.categories import BINARY, Scores, categorised, score_values
+from psychotext.irt.abilities import ability_table
+from psychotext.irt.categories import BINARY, Scores, score_values
 from psychotext.irt.latent import Grid, Latent
+from psychotext.irt.merging import merged, predicted_items
 from psychotext.irt.models import MODELS, get_model, model_of_items
 from psychotext.irt.models.base import ItemModel
 from psychotext.irt.priors import Prior, describe_priors
 from psychotext.irt.raw_scores import Form, score_table
-from psychotext.irt.scoring import METHODS, score_matrix
+from psychotext.irt.scoring import METHODS
 from psychotext.runtime import row_blocks
 
 
@@ -96,7 +97,7 @@ class ItemBank:
 
         To add such items to a calibrated bank, use `merge`.
         """
-        return _predicted_bank(tables.read_predictions(predictions), pd.DataFrame())
+        return bank_of_items(predicted_items(predictions), Latent(), {})
 
     def merge(self, other: "ItemBank | pd.DataFrame") -> "ItemBank":
         """This bank with the items of another that is on the same scale, or with predictions from text.
@@ -105,19 +106,8 @@ class ItemBank:
         replaces only a prediction. A predicted item gets the bank's median slope and guessing.
         """
         own = self._by_item()
-        if not isinstance(other, ItemBank):
-            other = _predicted_bank(tables.read_predictions(other), own[own["scores"].map(len) == 2])
-        new = other._by_item()
-        old = own.set_axis(own.index.astype(str)).reindex(new.index.astype(str)).set_axis(new.index)
-        is_held = (new["b"] == old["b"]) & new["se_b"].isna()
-        is_weaker = new["b"].isna() | ((new["source"] == "text") & (old["source"] != "text"))
-        new = new[old["b"].isna() | ~(is_held | is_weaker)]
-        both = pd.concat([own, new])
-        order = both.index.astype(str)
-        both = both[~order.duplicated(keep="last")].iloc[
-            order[~order.duplicated(keep="last")].get_indexer(order.unique())
-        ]
-        return bank_of_items(both, self._latent, self._priors)
+        new = other._by_item() if isinstance(other, ItemBank) else predicted_items(other, own)
+        return bank_of_items(merged(own, new), self._latent, self._priors)
 
     def select(self, items: Any) -> "ItemBank":
         """A bank of some of the items, in the order given: a form, or a set of anchors."""
@@ -271,45 +261,7 @@ class ItemBank:
                 "These scores rest on a fit that did not converge.", ConvergenceWarning, stacklevel=2
             )
         table = as_table(responses, groups, self._max_score)
-        table = self._grouped(table) if groups is None else table
-        values = self._values()
-        calibrated = ~np.isnan(values).any(axis=1)
-        raw = self._aligned(table.scores, table.items, calibrated)
-        item_scores = [own for own, is_used in zip(self._scores, calibrated, strict=True) if is_used]
-        scores, strays = categorised(raw, item_scores)
-        if strays.any():
-            if self._model.n_categories == 2 and set(item_scores) == {BINARY}:
-                table.require_binary()
-            message = f"Scores that the bank lacks for {quoted(self._stored.index[calibrated][strays])} count as the next lower one."
-            warnings.warn(message, DataWarning, stacklevel=2)
-        priors = self._person_priors(table) if method in ("eap", "map") else None
-        theta, se = score_matrix(self._model, values[calibrated], self._latent, scores, method, priors)
-
-        answered, right = (
-            mx.row_counts(scores),
-            mx.row_counts(scores, mx.RIGHT if self._model.n_categories == 2 else mx.SCORE),
-        )
-        most = (
-            answered
-            if self._model.n_categories == 2
-            else mx.row_sums(scores, None, np.array([len(own) - 1.0 for own in item_scores]))
-        )
-        if method in ("eap", "map"):
-            theta[answered == 0], se[answered == 0] = (
-                (self._latent.mean, self._latent.sd) if priors is None else priors[:, answered == 0]
-            )
-        kinds = ["", "all_wrong", "all_right", "no_answers"]
-        flags = np.array([*kinds, *(f"{kind};no_estimate".lstrip(";") for kind in kinds)], dtype=object)
-        kind = np.select([answered == 0, right == most, right == 0], [3, 2, 1])
-        columns = {
-            "theta": theta,
-            "se": se,
-            "n": answered,
-            "n_correct": right if scores is raw else mx.row_counts(raw, mx.SCORE),
-        }
-        return pd.DataFrame(
-            {**columns, "flags": flags[kind + 4 * np.isnan(theta)]}, index=table.persons.copy()
-        )
+        return ability_table(self, self._grouped(table) if groups is None else table, method)
 
     def simulate(self, n_persons: int | None = None, *, theta: Any = None, seed: Any = None) -> Responses:
         """Simulated answers to every calibrated item.
@@ -458,20 +410,6 @@ class ItemBank:
         )
         return with_groups(table, "test") if has_tests and table.groups is None else table
 
-    def _person_priors(self, table: ResponseTable) -> np.ndarray | None:
-        if self._groups is None or table.groups is None:
-            return None
-        names = table.groups.categories
-        known = self._groups.set_axis(self._groups.index.astype(str)).reindex(names.astype(str))[
-            ["mean", "sd"]
-        ]
-        if (is_new := known["mean"].isna().to_numpy()).any():
-            message = f"Not groups of the bank, so scored with the prior of all groups together: {quoted(names[is_new])}."
-            warnings.warn(message, DataWarning, stacklevel=3)
-        return (
-            known.fillna({"mean": self._latent.mean, "sd": self._latent.sd}).to_numpy()[table.groups.codes].T
-        )
-
     def _typical_information(self, theta: np.ndarray) -> np.ndarray:
         """Test information, each item counted by the share of persons who met it."""
         exposure = (
@@ -481,24 +419,6 @@ class ItemBank:
 
     def _by_theta(self, by_item: np.ndarray, theta: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(by_item.T, index=pd.Index(theta, name="theta"), columns=self._stored.index.copy())
-
-    def _aligned(self, scores: mx.Matrix, items: pd.Index, calibrated: np.ndarray) -> mx.Matrix:
-        """The scores with one column per calibrated item, in the bank's order."""
-        ids, given = self._stored.index.astype(str), items.astype(str)
-        columns = given.get_indexer(ids[calibrated])
-        if (columns < 0).all():
-            raise DataError(
-                f"None of the items answered ({quoted(items, most=3)}) is calibrated in the bank "
-                f"({quoted(ids[calibrated], most=3)}). Items are matched by id: name them as in the bank."
-            )
-        if len(unknown := items[~given.isin(ids)]):
-            message = f"Not in the bank, so left out of the scores: {quoted(unknown)}."
-            warnings.warn(message, DataWarning, stacklevel=3)
-        aligned = mx.take_columns(scores, np.maximum(columns, 0))
-        if (columns >= 0).all():
-            return aligned
-        is_given = columns >= 0 if mx.is_dense(aligned) else columns[aligned.indices] >= 0
-        return mx.with_values(aligned, mx.stored(aligned) * is_given)
 
 
 def bank_of_items(
@@ -517,15 +437,6 @@ def bank_of_items(
         model = get_model(name or tables.simplest_model(table))
     stored = tables.with_parts(table, model).join(table[["n", "flags", "source"]]).rename_axis("item")
     return ItemBank(model, stored, latent, priors, calibration, list(table["scores"]), groups)
-
-
-def _predicted_bank(predictions: pd.DataFrame, like: pd.DataFrame) -> ItemBank:
-    typical = (
-        like.reindex(columns=["a", "c", "u"]).astype(float).median().fillna({"a": 1.0, "c": 0.0, "u": 1.0})
-    )
-    stored = tables.read_parameters(predictions.assign(**typical), 1.0).assign(n=0, flags="", source="text")
-    name = like["model"].mode()[0] if len(like) else "rasch"
-    return ItemBank(get_model(name), stored, Latent(), {})
 
 
 def _abilities(theta: Any) -> np.ndarray:

@@ -38,7 +38,7 @@ def categorised(codes: mx.Matrix, scores: Sequence[Scores]) -> Categorised:
     lookup = np.zeros((len(scores), highest + 1), dtype=np.int8)
     lookup[:, 1:] = [np.searchsorted(own, given, side="right").clip(1) for own in scores]
     lacks = np.array([~np.isin(given, own) for own in scores])
-    for score in np.flatnonzero(lacks.any(axis=0)):
+    for score in np.flatnonzero(lacks.any(axis=0)).tolist():
         strays |= lacks[:, score] & (mx.column_sums(codes, mx.WRONG + score, np.ones(codes.shape[0])) > 0)
     is_unchanged = not strays.any() and all(own == tuple(range(len(own))) for own in scores)
     return Categorised(codes if is_unchanged else mx.recoded(codes, lookup), strays)

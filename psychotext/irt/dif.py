@@ -113,7 +113,7 @@ def dif(
         )
     first, names = reference_group(table.groups, reference), table.groups.categories
     parts, notes = {}, []
-    for focal in np.delete(np.arange(len(names)), first):
+    for focal in np.delete(np.arange(len(names)), first).tolist():
         pair = _pair(table, first, focal)
         suspects = np.zeros(len(table.items), dtype=bool)
         found = _matched_tests(pair, suspects)

@@ -29,7 +29,7 @@ def equate(new: ItemBank, base: ItemBank) -> pd.DataFrame:
     scores = np.arange(own.points[:, 0].sum(), own.points[:, -1].sum() + 1)
     theta = own.ability_at(scores)
     # Kolen (1981): where no ability has the score, join the lowest scores and the asymptotes by a line.
-    beyond = np.interp(scores, *(_corners(form) for form in (own, other)))
+    beyond = np.interp(scores, _corners(own), _corners(other))
     true_score = np.where(np.isnan(theta), beyond, other.true_score(np.nan_to_num(theta)))
 
     shares, targets = _shares(own)[scores[0] :], _shares(other)

@@ -232,7 +232,7 @@ def _place(
 def _check_identified(
     model: ItemModel, table: ParameterTable, patterns: Patterns, *, is_anchored: bool
 ) -> None:
-    """Parameters must not outnumber the proportions that the patterns can show. Common priors do not count."""
+    """Parameters must not outnumber the proportions that the patterns can show. Only own priors count."""
     n_items = len(patterns.items)
     steps = (np.array([part.n_categories for part in model.parts_of(table.start) if part]) - 1).mean()
     available = round(

@@ -68,7 +68,8 @@ class Link:
         return html_repr(self._heading(), self.drift)
 
     def _heading(self) -> str:
-        first = f"Linked by {self.method} on {counted(self.drift['used'].sum(), 'common item')}: base = A * new + B"
+        items = counted(self.drift["used"].sum(), "common item")
+        first = f"Linked by {self.method} on {items}: base = A * new + B"
         return (
             f"{first}\n{self.constants.to_string(float_format='{:.4f}'.format)}\n\n{review_text(self.review)}"
         )

@@ -102,7 +102,8 @@ def _slope_findings(model: ItemModel, responses: ResponseTable, estimates: Estim
         slope, shown = np.fmin(plain[position], fitted[position]), fitted[position]
         message = f'Item "{item}" has a slope of {slope:.2f}'
         if abs(slope - shown) > 0.005:
-            message += f" in a {'2PL' if model.n_categories == 2 else 'graded model'} without priors, though this fit gives it {shown:.2f}"
+            screen = "2PL" if model.n_categories == 2 else "graded model"
+            message += f" in a {screen} without priors, though this fit gives it {shown:.2f}"
         if slope < 0:
             advice = "Abler persons do worse on it: check its key, or exclude it and fit again."
             if estimates.contrary[position]:

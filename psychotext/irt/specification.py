@@ -13,6 +13,7 @@ from psychotext.findings import quoted
 from psychotext.irt import tables
 from psychotext.irt.bank import ItemBank
 from psychotext.irt.categories import Scores, categorised, used_scores
+from psychotext.irt.merging import read_predictions
 from psychotext.irt.models import MODELS, POLYTOMOUS, get_model, model_of_items
 from psychotext.irt.models.base import ItemModel
 from psychotext.irt.parameters import ParameterTable
@@ -60,7 +61,7 @@ class Specification:
 
 
 def specify(table: ResponseTable, model: Any, anchors: Any, text_priors: Any) -> Specification:
-    predictions = tables.read_predictions(text_priors)
+    predictions = read_predictions(text_priors)
     if len(new := predictions.index[~predictions.index.astype(str).isin(table.items.astype(str))]):
         table = table.with_unanswered(new)
     ids = table.items.astype(str)

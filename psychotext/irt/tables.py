@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from psychotext.data.source import Source
 from psychotext.exceptions import DataError, OptionError
 from psychotext.findings import quoted
 from psychotext.irt.models.base import ItemModel
@@ -52,39 +51,7 @@ def stored_columns(model: ItemModel) -> list[str]:
 def with_parts(table: pd.DataFrame, model: ItemModel) -> pd.DataFrame:
     """The columns that a bank of this model stores, for the items that it was made for."""
     stored = table.reindex(columns=stored_columns(model)).astype(float)
-    return stored.assign(part=model.part_of_item.astype(float)) if isinstance(model, Mixed) else stored
-
-
-def read_predictions(table: Any) -> pd.DataFrame:
-    """``b`` and ``se_b`` by item id, from a text predictor's table."""
-    if table is None:
-        return pd.DataFrame({"b": [], "se_b": []})
-    if not isinstance(table, pd.DataFrame):
-        raise OptionError(
-            "Predictions from text are the table that a model's predict gives: difficulty and sd."
-        )
-    source = Source.of(table, "The table of predictions")
-    source.check_columns(table)
-    name = source.named(table, ["question_id", "item", "item_id", "id"])
-    ids = pd.Index(table.index if name is None else table[name], name="item")
-    columns = source.required(table, ["difficulty", "b"]), source.required(table, ["sd", "se_b"])
-    b, sd = (source.numbers(table, column) for column in columns)
-    source.refuse(table, columns[1], sd <= 0, "above zero")
-    if ids.astype(str).has_duplicates:
-        raise DataError(f'{source.name} lists "{ids[ids.astype(str).duplicated()][0]}" twice. Keep one row.')
-    # A file does not keep its scale, but intervals of logits never all lie between 0 and 1.
-    limits = [
-        source.numbers(table, end, may_be_blank=True)
-        for end in ("lower", "upper")
-        if end in table and not table[end].astype(str).str.contains("inf").any()
-    ]
-    looks_like_shares = len(limits) == 2 and np.min(limits) >= 0 and np.max(limits) <= 1
-    if table.attrs.get("scale", "proportion" if looks_like_shares else "logit") != "logit":
-        raise DataError(
-            f"{source.name} holds proportions wrong, and a bank needs b in logits. Train the predictor on a "
-            "fit or a bank.json, in place of the responses."
-        )
-    return pd.DataFrame({"b": b, "se_b": sd}, index=ids)
+    return stored.assign(part=np.asarray(model.part_of_item, float)) if isinstance(model, Mixed) else stored
 
 
 def read_parameters(table: Any, D: float | None) -> pd.DataFrame:

@@ -47,7 +47,7 @@ class FitChecks:
     overall : Series
         ``m2``, ``df``, ``p``, ``rmsea`` with a 90% interval, and ``srmsr``.
     eigenvalues : DataFrame
-        By component: the ``eigenvalue``, and what one dimension leads one to expect, with its ``upper`` limit.
+        By component: the ``eigenvalue``, the one ``expected`` of one dimension, and its ``upper`` limit.
     review : DataFrame
         The fit's review list together with the findings of these checks.
     notes : tuple of str
@@ -64,7 +64,7 @@ class FitChecks:
 
     @property
     def n_dimensions(self) -> int | None:
-        """One, and the further eigenvalues in a row that lie above their upper limit and 1.1 times the expected."""
+        """One, and each next eigenvalue that is above its upper limit and 1.1 times the expected."""
         return _n_dimensions(self.eigenvalues)
 
     def summary(self) -> str:
@@ -163,9 +163,9 @@ def _booklet_notes(fitted: Fitted, items: pd.DataFrame, overall: pd.Series) -> I
             f"answered the same items: {used:,.0f} of {everyone:,.0f} persons."
         )
     if items["s_x2"].isna().all():
-        yield f"S-X2 needs more total scores than an item has parameters, and at most {s_x2.MOST_ITEMS} items."
+        yield f"S-X2 needs more total scores than item parameters, and at most {s_x2.MOST_ITEMS} items."
     if np.isnan(overall["m2"]):
-        yield f"M2 needs more pairs of items than the model has parameters, and at most {m2.MOST_ITEMS} items."
+        yield f"M2 needs more pairs of items than parameters, and at most {m2.MOST_ITEMS} items."
 
 
 def _item_findings(items: pd.DataFrame, fit: IRTFit) -> Iterator[Finding]:

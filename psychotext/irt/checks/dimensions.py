@@ -15,7 +15,7 @@ _MOST_PERSONS, _SIMULATIONS, _SHOWN = 2000, 100, 10
 
 
 def parallel_analysis(fitted: Fitted, seed: int) -> pd.DataFrame:
-    """The largest eigenvalues of the items' correlations, beside the mean and 95th percentile of simulated ones."""
+    """The correlations' largest eigenvalues, beside the mean and 95th percentile of simulated ones."""
     generator, form, population = random_stream(seed), fitted.form, fitted.fit._estimates.population
     counts = np.floor(fitted.weights + generator.random(len(fitted.weights))).astype(np.int64)
     if counts.sum() > _MOST_PERSONS:

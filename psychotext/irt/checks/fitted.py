@@ -18,7 +18,7 @@ _MOST_BOOKLETS = 20
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """``codes`` are categories, and the form's points count them from 0. ``persons`` and ``items`` are positions."""
+    """``codes`` are categories, which the form's points count from 0. Persons and items are positions."""
 
     fit: IRTFit
     form: Form

@@ -1,4 +1,4 @@
-"""Overall fit from the items' means and cross-products: M2 of Maydeu-Olivares and Joe, in Cai and Hansen's form."""
+"""Overall fit from means and cross-products: M2 of Maydeu-Olivares and Joe, in Cai and Hansen's form."""
 
 import numpy as np
 from scipy import linalg

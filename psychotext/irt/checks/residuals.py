@@ -61,7 +61,7 @@ def mean_squares(fitted: Fitted, theta: np.ndarray) -> pd.DataFrame:
         terms = (1, squares / variance, squares, variance, fourth / variance**2, fourth - variance**2)
         sums += [np.bincount(answers.items, answers.weights * term, sums.shape[1]) for term in terms]
     n, standardised, squares, variance, kurtosis, excess = sums
-    table = {}
+    table: dict[str, np.ndarray] = {}
     for name, value, square in (
         ("infit", squares / variance, excess / variance**2),
         ("outfit", standardised / n, kurtosis / n**2 - 1 / n),

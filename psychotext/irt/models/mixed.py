@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -88,7 +89,7 @@ class Mixed(ItemModel):
         jacobian = np.zeros((len(values), len(self.reported), len(self.internal)))
         for part, rows, columns in self._present(values):
             size = len(part.internal)
-            jacobian[np.ix_(rows, columns, range(size))] = part.report_jacobian(values[rows, :size])
+            jacobian[np.ix_(rows, columns, np.arange(size))] = part.report_jacobian(values[rows, :size])
         return jacobian
 
     def prior_cells(self, name: str, values: np.ndarray) -> np.ndarray:
@@ -116,7 +117,8 @@ class Mixed(ItemModel):
         given = np.full((n_items, len(self.reported)), np.nan)
         given[:, -1] = self.part_of_item
         free, estimated = np.zeros(start.shape, dtype=bool), np.zeros(given.shape, dtype=bool)
-        ties, used = np.zeros((n_items, size, size)), {}
+        ties = np.zeros((n_items, size, size))
+        used: dict[str, Prior] = {}
         for part, rows, columns in self._present(start):
             own = part.parameter_table(
                 totals[rows, : part.n_categories],
@@ -142,13 +144,14 @@ class Mixed(ItemModel):
         self,
         values: np.ndarray,
         work: Callable[[ItemModel, np.ndarray], Sequence[np.ndarray]],
-        blanks: list[tuple[tuple[int, ...], float]],
+        blanks: Sequence[tuple[tuple[int, ...], float]],
     ) -> list[np.ndarray]:
         """The parts' results, each padded to the shape and with the value in ``blanks``."""
         joined = [np.full((len(values), *shape), fill) for shape, fill in blanks]
         for part, rows, _ in self._present(values):
             for whole, own in zip(joined, work(part, values[rows, : len(part.internal)]), strict=True):
-                whole[(rows, *map(slice, own.shape[1:]))] = own
+                corner: Any = (rows, *map(slice, own.shape[1:]))
+                whole[corner] = own
         for whole in joined:
             whole[np.isnan(values[:, -1])] = np.nan
         return joined
