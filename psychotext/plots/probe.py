@@ -187,11 +187,10 @@ def _sized(probe: "ProbeFit", figure: Figure | None, *, extra_width: float) -> F
 def _panels(probe: "ProbeFit", figure: Figure, y_label: str) -> Iterator[tuple[Hashable, Hashable, Axes]]:
     places, rows, columns = _layout(probe)
     grid, name = figure.add_gridspec(rows, columns), probe._design.size_label
-    has_tasks = list(probe.data["task"].unique()) != ["task"]
     for (task, model), place in places.items():
         ax = figure.add_subplot(grid[place])
         _size_axis(ax, is_log=probe._design.is_log)
-        ax.set_title(literal(f"{task}: {model}" if has_tasks else model), fontsize="medium")
+        ax.set_title(literal(f"{task}: {model}" if probe._has_task_names else model), fontsize="medium")
         ax.set(xlabel=literal(name[0].upper() + name[1:]), ylabel=y_label if place[1] == 0 else None)
         yield task, model, ax
 

@@ -13,6 +13,7 @@ from psychotext.exceptions import DataError
 from psychotext.probe.experiment import LearningCurves
 
 ITEM_COLUMNS = ("item", "item_id", "question_id")
+UNNAMED_TASK = "task"
 RUN = ["task", "model", "train_size", "run"]
 _CORRECT = {"0": 0, "0.0": 0, "FALSE": 0, "1": 1, "1.0": 1, "TRUE": 1}
 
@@ -49,7 +50,7 @@ def checked_outcomes(outcomes: Any, size: str = "train_size") -> pd.DataFrame:
     sizes = source.numbers(frame, size_column)
     table = pd.DataFrame(
         {
-            "task": ids(source.named(frame, ["task"]), "task", "task"),
+            "task": ids(source.named(frame, ["task"]), "task", UNNAMED_TASK),
             "model": ids(source.named(frame, ["model", "network"]), "model", "model"),
             "train_size": sizes.astype(np.int64)
             if (np.abs(sizes) < 2**53).all() and not (sizes % 1).any()

@@ -12,6 +12,7 @@ import pandas as pd
 from psychotext.exceptions import OptionError
 from psychotext.findings import counted, html_repr, quoted
 from psychotext.probe.design import INTERACTION, Design
+from psychotext.probe.outcomes import UNNAMED_TASK
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,6 +95,10 @@ class ProbeFit:
     def _repr_html_(self) -> str:
         return html_repr("\n".join([self._heading(), *self._verdicts()]), self._shown())
 
+    @property
+    def _has_task_names(self) -> bool:
+        return list(self.data["task"].unique()) != [UNNAMED_TASK]
+
     def _shown(self) -> pd.DataFrame:
         return self.coefficients.set_index(["task", "model", "term"]).drop(columns="statistic")
 
@@ -108,10 +113,9 @@ class ProbeFit:
         return "\n".join([first, errors, *self.notes])
 
     def _verdicts(self) -> list[str]:
-        has_tasks = self.data["task"].nunique() > 1
         return [
             textwrap.fill(
-                f"{f'{task}, ' * has_tasks}{model}: interaction {row['estimate']:.3g} "
+                f"{f'{task}, ' * self._has_task_names}{model}: interaction {row['estimate']:.3g} "
                 f"(95% interval {row['lower']:.3g} to {row['upper']:.3g}). {row['meaning']}",
                 100,
                 subsequent_indent="  ",
