@@ -34,14 +34,19 @@ for model in ("2pl", "3pl", "grm"):
 
 print("DIF: 1,000 persons per group x 20 items, means 0.5 apart")
 groups = np.repeat([0, 1], 1000)
-for model, replications in (("2pl", 60), ("grm", 30)):
-    items = pd.concat(
-        pt.dif(simulate(model, generator.normal(-0.5 * groups)), groups=groups).items
-        for _ in range(replications)
-    )
+
+
+def report(model, irt_model, replications, names):
+    tables = (simulate(model, generator.normal(-0.5 * groups)) for _ in range(replications))
+    items = pd.concat(pt.dif(table, groups=groups, model=irt_model).items for table in tables)
     print(
-        model,
-        *(f"{name} {(items[name] < 0.05).mean():.1%}" for name in ("mh_p", "logistic_p", "irt_p")),
-        f"of {len(items)}",
-        sep="  ",
+        model, *(f"{name} {(items[name] < 0.05).mean():.1%}" for name in names), f"of {len(items)}", sep="  "
     )
+
+
+for model, replications in (("2pl", 60), ("grm", 30)):
+    report(model, model, replications, ["irt_p"])
+# The matched tests are quick, and get a longer series of their own.
+generator = np.random.default_rng(0)
+for model in ("2pl", "grm"):
+    report(model, None, 150, ["mh_p", "logistic_p"])

@@ -4,11 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import chance, flagged, log_posterior_grid, message, mixed_reference, quiet_fit, simulate
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 import psychotext as pt
+from psychotext.exceptions import DataError, IdentificationError
+from psychotext.report.analyses import Analyses
 
 MIRT, SCORES, GROUPS = mixed_reference()
 CHECK_FLAGS = ["multidimensional", "item_misfit", "local_dependence", "model_misfit", "person_misfit"]
@@ -143,3 +147,33 @@ def test_booklets_and_groups_are_checked_apart_and_scattered_gaps_say_so():
     assert checks.items["p"].min() > 0.001 and np.isnan(checks.q3.loc["q0", "q17"])
     scattered = pt.check_fit(quiet_fit(simulate(300, 30, missing=0.4)[0], model="2pl"))
     assert "there are none" in scattered.notes[0] and scattered.items["infit"].notna().all()
+
+
+@given(
+    st.integers(0, 10_000),
+    st.sampled_from([3, 12, 130]),
+    st.integers(2, 7),
+    st.sampled_from(["rasch", "3pl", "3pl+grm", "pcm", "nominal"]),
+    st.sampled_from([1, 2, 11]),
+    st.sampled_from([0.0, 0.3]),
+    st.sampled_from(["default", None]),
+)
+@pytest.mark.filterwarnings("ignore::psychotext.exceptions.PsychotextWarning")
+def test_any_small_table_is_analysed_or_refused(seed, n_persons, n_items, model, n_groups, gaps, priors):
+    generator = np.random.default_rng(seed)
+    tops = 1 if model in ("rasch", "3pl") else generator.integers(1, 4, n_items)
+    log_odds = generator.normal(size=(n_persons, 1)) * generator.normal(1, 1, n_items) + generator.normal(
+        0, 2, n_items
+    )
+    scores = pd.DataFrame(generator.binomial(tops, expit(log_odds))).mask(
+        generator.random(log_odds.shape) < gaps
+    )
+    try:
+        fit = pt.fit_irt(
+            scores, model=model, priors=priors, groups=np.arange(n_persons) % n_groups, max_cycles=60
+        )
+    except (DataError, IdentificationError):
+        return
+    analyses = Analyses.of(fit)
+    assert np.isfinite(fit.log_likelihood) and np.isfinite(analyses.scores["theta"]).all()
+    assert list(analyses.checks.items.index) == list(scores.columns)

@@ -5,6 +5,7 @@ import statsmodels.formula.api as smf
 from helpers import chance, flagged, message, mixed_reference, simulate
 from numpy.testing import assert_allclose
 from scipy import stats
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import psychotext as pt
 from psychotext.exceptions import OptionError
@@ -44,6 +45,14 @@ def test_it_agrees_with_r_and_statsmodels():
 
     items = pt.dif(SCORES, groups=GROUPS, purify=False).items
     assert_allclose(items["irt_chi2"].iloc[[0, 5]], MIRT["dif"], atol=5e-3)
+    terms = pd.DataFrame({"total": SCORES.sum(axis=1) / 10, "group": (GROUPS == "second") * 1.0}).eval(
+        "both = total * group"
+    )
+    small, large = (
+        OrderedModel(SCORES["i6"], terms.iloc[:, :k], distr="logit").fit(method="bfgs", disp=False).llf
+        for k in (1, 3)
+    )
+    assert items["logistic_chi2"].iloc[5] == pytest.approx(2 * (large - small), abs=1e-3)
     assert items["irt_df"].tolist() == [2] * 5 + [4, 3, 4, 3, 4]
     assert_allclose(items["irt_p_adjusted"], stats.false_discovery_control(items["irt_p"]))
 

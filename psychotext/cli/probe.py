@@ -1,10 +1,11 @@
 """``psychotext probe``."""
 
 import importlib
-import runpy
 import sys
 from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import click
@@ -223,11 +224,19 @@ def _model(text: str) -> tuple[str, Any]:
         return text.lower(), text.lower()
     sys.path.insert(0, str(Path(place).resolve().parent))
     try:
-        return name, (
-            runpy.run_path(place) if place.endswith(".py") else vars(importlib.import_module(place))
-        )[name]
+        return name, vars(_module(place))[name]
     except (OSError, ImportError, SyntaxError, KeyError) as error:
         problem = f"it defines no {error}" if isinstance(error, KeyError) else error
         raise click.ClickException(
             f"Cannot load a model from {place}: {problem}. Write --model FILE.py:NAME."
         ) from error
+
+
+def _module(place: str) -> ModuleType:
+    if not place.endswith(".py"):
+        return importlib.import_module(place)
+    loader = SourceFileLoader(f"psychotext_model_{Path(place).stem}", place)
+    module = sys.modules[loader.name] = ModuleType(loader.name)
+    module.__file__ = place
+    loader.exec_module(module)
+    return module

@@ -3,10 +3,8 @@
 Every function takes counts of strata x groups (reference, focal) x ordered categories.
 """
 
-import warnings
-
 import numpy as np
-from scipy.special import chdtrc, ndtri, xlogy
+from scipy.special import chdtrc, expit, logit, ndtri
 
 _DELTA_PER_LOG_ODDS = -2.35
 
@@ -54,32 +52,46 @@ def mantel_haenszel(counts: np.ndarray) -> dict[str, float | str]:
 def logistic(counts: np.ndarray, matching: np.ndarray) -> dict[str, float]:
     """Swaminathan and Rogers's likelihood-ratio test of the group and its interaction with the score.
 
-    ``matching`` is each stratum's score. Several categories enter as continuation ratios.
+    ``matching`` is each stratum's score. With several categories the model is that of proportional odds.
     """
-    from statsmodels.genmod.families import Binomial
-    from statsmodels.genmod.generalized_linear_model import GLM
-    from statsmodels.tools.sm_exceptions import ModelWarning
-
-    reached = counts[:, :, ::-1].cumsum(axis=2)[:, :, ::-1]
-    stratum, group, cut = np.nonzero(reached[:, :, :-1])
-    trials = reached[stratum, group, cut]
-    passed = reached[stratum, group, cut + 1] / trials
     names = ("logistic_chi2", "logistic_p", "p_uniform", "p_nonuniform", "delta_r2")
-    if len(set(group)) < 2 or len(set(stratum)) < 2 or counts.shape[2] < 2:
+    stratum, group, category = np.nonzero(counts)
+    if min(len(set(each)) for each in (stratum, group, category)) < 2:
         return dict.fromkeys(names, np.nan)
-    score = (matching[stratum] - matching[stratum].mean()) / matching[stratum].std()
-    design = np.column_stack([np.eye(counts.shape[2] - 1)[cut], score, group, score * group])
-
-    def log_likelihood(n_dropped: int) -> float:
-        with warnings.catch_warnings(action="ignore", category=ModelWarning), np.errstate(all="ignore"):
-            chance = (
-                GLM(passed, design[:, : design.shape[1] - n_dropped], Binomial(), var_weights=trials).fit().mu
-            )
-        chance = chance.clip(1e-12, 1 - 1e-12)
-        return float(trials @ (xlogy(passed, chance) + xlogy(1 - passed, 1 - chance)))
-
-    full, uniform, matched, null = map(log_likelihood, range(4))
-    chi2, n = max(2 * (full - matched), 0), counts.sum()
+    weights, n = counts[stratum, group, category], counts.sum()
+    score = matching[stratum] - np.average(matching[stratum], weights=weights)
+    score /= np.sqrt(np.average(score**2, weights=weights))
+    design = np.column_stack([score, group, score * group])
+    null, matched, uniform, full = (
+        _ordinal_log_likelihood(design[:, :size], category, weights) for size in range(4)
+    )
+    chi2 = max(2 * (full - matched), 0)
     nagelkerke = (np.exp(2 * (null - matched) / n) - np.exp(2 * (null - full) / n)) / -np.expm1(2 * null / n)
     parts = chdtrc(1, np.maximum([2 * (uniform - matched), 2 * (full - uniform)], 0))
     return dict(zip(names, (chi2, chdtrc(2, chi2), *parts, nagelkerke), strict=True))
+
+
+def _ordinal_log_likelihood(design: np.ndarray, category: np.ndarray, weights: np.ndarray) -> float:
+    """At its maximum. statsmodels' ordered model takes no weights, and these rows are counts."""
+    from scipy.optimize import minimize
+
+    shares = weights / weights.sum()
+    cuts = logit(np.bincount(category, shares).cumsum()[:-1])
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        steps, slopes = np.split(point, [len(cuts)])
+        edges = np.concatenate([[-np.inf], steps.cumsum(), [np.inf]])
+        low, high = (expit(edges[category + end] - design @ slopes) for end in (0, 1))
+        chance = np.maximum(high - low, 1e-100)
+        by_low, by_high = shares / chance * low * (1 - low), -shares / chance * high * (1 - high)
+        by_edge = np.bincount(category, by_low, len(edges)) + np.bincount(category + 1, by_high, len(edges))
+        return -shares @ np.log(chance), np.append(
+            by_edge[-2:0:-1].cumsum()[::-1], -(by_low + by_high) @ design
+        )
+
+    start = np.append(np.diff(cuts, prepend=0), np.zeros(design.shape[1]))
+    bounds = [(1e-6 if 0 < k < len(cuts) else None, None) for k in range(len(start))]
+    return (
+        -weights.sum()
+        * minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-15, "gtol": 1e-9}).fun
+    )

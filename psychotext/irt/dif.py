@@ -15,7 +15,7 @@ from psychotext.data import matrix as mx
 from psychotext.data.groups import reference_group
 from psychotext.data.responses import Responses, as_table
 from psychotext.data.table import ResponseTable, Treatment, whole_if_possible
-from psychotext.exceptions import DataError, EstimateWarning, IdentificationError, OptionError
+from psychotext.exceptions import DataError, IdentificationError, OptionError, PsychotextWarning
 from psychotext.findings import Finding, counted, html_repr, review_table, review_text
 from psychotext.irt.calibrate import fit_irt
 from psychotext.irt.multiplicity import adjusted
@@ -23,6 +23,7 @@ from psychotext.runtime import progress
 
 _CORRECTIONS = {"bh": "fdr_bh", "holm": "holm"}
 _BANDS = 20
+_MOST_CYCLES = 150
 _MOST_CELLS = 50_000_000
 _LEAST_R2 = 0.035  # Jodoin and Gierl's (2001) moderate effect
 
@@ -132,6 +133,11 @@ def dif(
                 found = found.join(_likelihood_ratios(pair, model, suspects))
             except IdentificationError as error:
                 notes.append(f'"{names[focal]}": no IRT test. {error}')
+            else:
+                if lost := (found["irt_p"].isna() & found["mh_p"].notna()).sum():
+                    notes.append(
+                        f'"{names[focal]}": no IRT test of {counted(lost, "item")}, for want of convergence.'
+                    )
         parts[names[focal]] = found
     if not mx.is_complete(table.scores):
         notes.append(
@@ -178,8 +184,7 @@ def _matched_tests(pair: ResponseTable, suspects: np.ndarray) -> pd.DataFrame:
             np.bincount(stratum, minlength=len(counts)), 1
         )
         sizes = dict(zip(("n_reference", "n_focal"), whole_if_possible(counts.sum(axis=(0, 2))), strict=True))
-        varies = (counts.sum(axis=(0, 1)) > 0).all()
-        rows.append(sizes | mantel_haenszel(counts) | logistic(counts * varies, centres))
+        rows.append(sizes | mantel_haenszel(counts) | logistic(counts, centres))
     return pd.DataFrame(rows, pair.items)
 
 
@@ -187,10 +192,10 @@ def _likelihood_ratios(pair: ResponseTable, model: str, suspects: np.ndarray) ->
     assert pair.groups is not None
     is_focal, n_items = pair.groups.codes == 1, len(pair.items)
     numbered = replace(pair, items=pd.RangeIndex(n_items))
-    with warnings.catch_warnings(action="ignore", category=EstimateWarning):
+    with warnings.catch_warnings(action="ignore", category=PsychotextWarning):
         has_asymptote = any(name in model.lower() for name in ("3pl", "4pl"))
         common = (
-            fit_irt(Responses(numbered), model=model, se=False).items
+            fit_irt(Responses(numbered), model=model, se=False, max_cycles=_MOST_CYCLES).items
             if has_asymptote
             else pd.DataFrame(index=numbered.items)
         )
@@ -210,13 +215,16 @@ def _likelihood_ratios(pair: ResponseTable, model: str, suspects: np.ndarray) ->
                 fixed=fixed,
                 se=False,
                 tolerance=1e-4,
+                max_cycles=_MOST_CYCLES,
             )
 
         baseline, rows = fitted(suspects), np.full((n_items, 3), np.nan)
         in_both = (pair.codes[is_focal] > 0).any(axis=0) & (pair.codes[~is_focal] > 0).any(axis=0)
         varies = (pair.item_totals > 0).sum(axis=0) > 1
-        for item in progress(np.flatnonzero(in_both & varies), "DIF"):
+        for item in progress(np.flatnonzero(in_both & varies & baseline.converged), "DIF"):
             other = fitted(suspects ^ (np.arange(n_items) == item))
+            if not other.converged:
+                continue
             free, tied = (baseline, other) if suspects[item] else (other, baseline)
             b = free.items["b"]
             # An item without variance in one group has its parameters at infinity, but they still count.

@@ -19,6 +19,7 @@ from psychotext.runtime import progress
 
 _SCORING_ROUNDS = 3
 _STEEP = 6.0
+_KNOTS_FROM = 300  # answers by one person
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,9 +147,16 @@ def _update(problem: Problem, point: np.ndarray, grid: Grid, statistics: Statist
     diagonal = np.einsum("jpp->jp", per_answer)
     diagonal += 1e-10 * diagonal + 1e-12
     group_root = np.column_stack([np.ones(len(groups.sds)), groups.sds]).ravel()
-    return _Cycle(
-        _project(problem, np.append(improved, groups.values)), np.linalg.cholesky(per_answer), group_root
-    )
+    return _Cycle(_project(problem, np.append(improved, groups.values)), _root(per_answer), group_root)
+
+
+def _root(information: np.ndarray) -> np.ndarray:
+    try:
+        return np.linalg.cholesky(information)
+    except np.linalg.LinAlgError:
+        # Between knots, a direction with no information can come out a little below zero.
+        values, vectors = np.linalg.eigh(information)
+        return vectors * np.sqrt(np.abs(values))[:, None]
 
 
 def typical_information(
@@ -173,6 +181,8 @@ def _grid_for(problem: Problem, point: np.ndarray, statistics: Statistics | None
     steepest = np.abs(model.slopes(values)).max()
     spacing = needed_spacing(peak, steepest, narrowest) * narrowest / frame.sd
     reach = round((np.abs(population.means - frame.mean) + 6 * population.sds).max() / frame.sd, 6)
+    if problem.longest < _KNOTS_FROM:
+        return Grid.resolving(spacing, reach)
     # Knots must also suit the slopes of the next few cycles, which only a prior or a bound holds back.
     reachable = np.abs(model.slopes(np.where(table.free, table.upper, values))).max()
     foreseen = min(reachable, max(steepest, _STEEP)) if table.priors else reachable

@@ -1,3 +1,4 @@
+from .examinees import DifficultyComparison as DifficultyComparison
 from .examinees import compare_difficulty as compare_difficulty
 from .examinees import run_responses as run_responses
 from .examinees import score_runs as score_runs

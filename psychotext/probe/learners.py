@@ -52,7 +52,7 @@ def identity(model: Any) -> str:
         return f"{identity(model.func)} {_stable(model.args)} {_stable(model.keywords)}"
     owner = model if inspect.isroutine(model) or isinstance(model, type) else type(model)
     try:
-        source = Path(inspect.getfile(owner)).read_text(encoding="utf-8")
+        source = Path(inspect.getfile(getattr(owner, "fit", owner))).read_text(encoding="utf-8")
     except (OSError, TypeError, ValueError):
         code = getattr(owner, "__code__", None)
         source = "" if code is None else _stable((code.co_code, code.co_consts))

@@ -8,6 +8,7 @@ from psychotext.ctt.analysis import ItemAnalysis, item_analysis
 from psychotext.findings import findings_of, review_table
 from psychotext.irt.checks.check import FitChecks, check_fit
 from psychotext.irt.dif import DIF, dif
+from psychotext.irt.models import MODELS
 from psychotext.irt.results import IRTFit
 
 # Beyond these, DIF is left to `psychotext.dif`: its IRT test fits the model once per item and group.
@@ -31,8 +32,11 @@ class Analyses(NamedTuple):
             groups is not None and 2 <= len(groups) <= _MOST_GROUPS and not responses._table.groups_are_tests
         )
         if with_checks and has_groups and fit.n_items <= _MOST_ITEMS and cells <= _MOST_CELLS:
-            can_refit = cells * fit.n_items <= _MOST_CELLS_REFITTED and fit.model.count("+") < 2
-            found = dif(responses, reference=reference, model=fit.model if can_refit else None)
+            # Items scored 0 or 2 leave no partial-credit model in the fit's name, but the data ask for one.
+            names = ["grm"] * (responses._table.n_categories > 2) + fit.model.split("+")
+            kinds = {name in MODELS: name for name in names}
+            model = "+".join(kinds.values()) if cells * fit.n_items <= _MOST_CELLS_REFITTED else None
+            found = dif(responses, reference=reference, model=model)
         return cls(
             fit,
             item_analysis(responses),

@@ -124,7 +124,7 @@ def _from_responses(responses: Responses, one_test: bool) -> tuple[pd.DataFrame,
 
 
 def _from_bank(bank: ItemBank) -> tuple[pd.DataFrame, str, list[str]]:
-    items = bank.items
+    items = bank.items.query("source != 'text'")  # a prediction is no observation
     is_flat = (items["a"] < _FLAT_SLOPE).to_numpy()
     errors = items["se_b"]
     # An estimate that lacks a standard error where others have one is among the worst.

@@ -61,7 +61,7 @@ class Fitted:
         keys = pd.factorize(mx.row_sums(self.codes, None, words))[0] * (self.groups.max() + 1) + self.groups
         sizes = pd.Series(self.weights).groupby(keys).sum().sort_values(ascending=False, kind="stable")
         booklets, population = [], self.fit._estimates.population
-        for key in sizes.index[sizes >= min(SMALLEST_BOOKLET, self.weights.sum())][:_MOST_BOOKLETS]:
+        for key in sizes.index[sizes >= SMALLEST_BOOKLET][:_MOST_BOOKLETS]:
             rows = np.flatnonzero(keys == key)
             columns, group = np.flatnonzero(mx.dense(self.codes[rows[:1]])[0]), self.groups[rows[0]]
             latent = Latent(float(population.means[group]), float(population.sds[group]))
