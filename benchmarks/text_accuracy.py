@@ -1,6 +1,6 @@
 """Cross-validate every text predictor on a real set, and again with its difficulties shuffled.
 
-Usage: python benchmarks/text_accuracy.py FOLDER [--one-test] [--variants] [--predictor NAME ...]
+Usage: python benchmarks/text_accuracy.py FOLDER [--one-test] [--variants] [--seeds N] [--predictor NAME ...]
 
 FOLDER holds questions.jsonl and logs.csv. Questions with under ten responses are left out.
 """
@@ -25,6 +25,7 @@ parser.add_argument("--one-test", action="store_true")
 parser.add_argument(
     "--variants", action="store_true", help="also other settings of the recommended predictor"
 )
+parser.add_argument("--seeds", type=int, default=1, help="repeat with this many different splits")
 parser.add_argument("--predictor", nargs="*", default=ALL)
 arguments = parser.parse_args()
 
@@ -42,4 +43,7 @@ result, control = (
 )
 print(result.summary())
 intervals = ["pearson", "pearson_lower", "pearson_upper"]
-print(result.table[intervals].join(control.table[intervals], rsuffix="_shuffled").round(3).to_string())
+print(result.table[intervals].join(control.table[intervals].add_suffix("_shuffled")).round(3).to_string())
+for seed in range(1, arguments.seeds):
+    table = pt.text.evaluate(questions, observed, predictors=predictors, seed=seed).table
+    print(f"seed {seed}", table["pearson"].droplevel("split").dropna().round(3).to_dict())
