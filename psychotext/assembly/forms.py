@@ -37,7 +37,7 @@ class Assembly:
     is_optimal : bool
         False if the time ran out while better forms might still have been found.
     notes : tuple of str
-        The items that were not used, and why.
+        The items that were not used, and whether the tolerance was missed.
     """
 
     items: pd.DataFrame
@@ -152,7 +152,7 @@ def assemble(
             )
         conflict = programme.conflict(deadline)
         raise InfeasibleError(
-            f"The {counted(len(attributes), 'usable item')} cannot meet {'; together with '.join(conflict)}. "
+            f"The {counted(len(attributes), 'usable item')} cannot meet {' together with '.join(conflict)}. "
             f"Relax {'it' if len(conflict) == 1 else 'one of these'}, or add items."
         )
 
@@ -170,6 +170,11 @@ def assemble(
             "forms may exist."
         )
         warnings.warn(notes[-1], ConvergenceWarning, stacklevel=2)
+    elif deviation > 1.02 * tolerance + 1e-6:
+        notes.append(
+            f"These items cannot come within the tolerance of {tolerance:g}, so the forms are not "
+            "that parallel. Add items, relax a requirement, or equate the forms."
+        )
 
     shown = pool.items.filter(regex=r"^([abcu]\d*|source)$")
     listed = shown.join(attributes.drop(columns=shown.columns, errors="ignore")).iloc[

@@ -64,7 +64,7 @@ class FitChecks:
 
     @property
     def n_dimensions(self) -> int | None:
-        """One, and each next eigenvalue that is above its upper limit and 1.1 times the expected."""
+        """One, and each next eigenvalue that is above 1, its upper limit and 1.1 times the expected."""
         return _n_dimensions(self.eigenvalues)
 
     def summary(self) -> str:
@@ -193,6 +193,8 @@ def _pair_findings(q3: pd.DataFrame, n_both: np.ndarray) -> Iterator[Finding]:
     values, n = q3.to_numpy()[first, second], n_both[first, second]
     excess = values - np.average(values, weights=n)
     is_high = (excess > np.maximum(_LEAST_Q3, -ndtri(0.05 / len(values)) / np.sqrt(n))) & (n >= 30)
+    # On a very short test the mean is far below zero, and a pair above it need not go together at all.
+    is_high &= values > _LEAST_Q3 / 2
     for pair in sorted(np.flatnonzero(is_high), key=lambda pair: -values[pair]):
         one, other = q3.index[first[pair]], q3.index[second[pair]]
         yield Finding(
@@ -220,7 +222,7 @@ def _overall_findings(overall: pd.Series) -> Iterator[Finding]:
 def _n_dimensions(eigenvalues: pd.DataFrame) -> int | None:
     if eigenvalues.empty:
         return None
-    limit = np.maximum(eigenvalues["upper"], _LEAST_EIGENVALUE_RATIO * eigenvalues["expected"])
+    limit = np.maximum(eigenvalues["upper"], _LEAST_EIGENVALUE_RATIO * eigenvalues["expected"]).clip(lower=1)
     return 1 + int((eigenvalues["eigenvalue"] > limit).iloc[1:].cumprod().sum())
 
 

@@ -25,7 +25,7 @@ class LanguageModelRidge(FeatureRidge):
     ----------
     language_model : str or path
         A Hugging Face model or folder, encoder-decoder or decoder-only. The default is a download of
-        3 GB; ``"google/flan-t5-base"`` is 1 GB and about three times as fast, but predicts less well.
+        3 GB; ``"google/flan-t5-base"`` is 1 GB.
     rotations : int
         How many orders of the options are averaged. Each costs one more pass.
     entailment_model : str or path, optional
