@@ -24,7 +24,7 @@ def test_demo_finds_the_planted_faults_and_ends_with_the_report(run, tmp_path):
     assert "may be D, not A" in " ".join(output.split())
     assert "c ~ beta(5, 17)" in output
     flags = pd.read_csv(tmp_path / "items.csv", index_col="item")["flags"].dropna()
-    assert flags.to_dict() == {"Q08": "low_slope", "Q17": "wrong_key;negative_slope"}
+    assert flags.to_dict() == {"Q08": "low_slope", "Q17": "wrong_key;negative_slope;item_misfit"}
     assert (tmp_path / "distractors.csv").exists()
 
     runs = pd.read_csv(tmp_path / "probe" / "runs.csv")
@@ -64,7 +64,9 @@ def test_calibrate_matches_the_library_and_score_matches_calibrate(run, answers,
 
     output = run("score", out / "bank.json", answers, "--out", tmp_path / "scores.csv")
     assert 'Not in the bank, so left out of the scores: "q7"' in output
-    assert (tmp_path / "scores.csv").read_text() == (out / "persons.csv").read_text()
+    assert pd.read_csv(tmp_path / "scores.csv").equals(
+        pd.read_csv(out / "persons.csv").drop(columns="lz_star")
+    )
     assert (out / "persons.csv").read_text().splitlines()[8].startswith("0007,")
 
 

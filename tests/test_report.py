@@ -26,6 +26,8 @@ def test_the_report_is_ordered_self_contained_and_keeps_text_as_text(tmp_path):
         "Review",
         "Summary",
         "Items",
+        "Fit",
+        "From raw score to ability",
         "Item curves",
         "Test information",
         "Person-item map",
