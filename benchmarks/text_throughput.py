@@ -84,7 +84,7 @@ def finished(work):
 
 
 print(machine(), f"torch {torch.__version__} on {DEVICE}", sep=", ")
-n_tests = 4
+n_tests = 2
 trainer = trainer_for(n_tests * PER_TEST)
 rows = np.arange(len(trainer.targets))
 grids = torch.stack([as_grid(trainer.corpus, position) for position in trainer.targets.question])
@@ -92,7 +92,10 @@ pairs = torch.tensor(
     [(i, j) for i, j in combinations(rows, 2) if trainer.targets.test[i] == trainer.targets.test[j]]
 )
 fast = timed(lambda: finished(lambda: trainer.run_epoch(rows, 0)), 7)[0] / n_tests
-literal = timed(lambda: finished(lambda: literal_epoch(trainer, grids, pairs)), 1)[0] / n_tests
+finished(lambda: literal_epoch(trainer, grids, pairs[:4]))
+start = time.perf_counter()
+finished(lambda: literal_epoch(trainer, grids, pairs))
+literal = (time.perf_counter() - start) / n_tests
 print(f"Seconds per test: {fast:.3f}; literal {literal:.2f}; {literal / fast:.0f} times as fast")
 
 if DEVICE.type == "cuda":

@@ -150,13 +150,13 @@ def test_a_damaged_or_newer_model_is_refused(tmp_path, change, message):
 
 
 def test_without_torch_the_ridge_and_the_demo_work_and_networks_name_the_extra(files, tmp_path):
-    script = (
-        "import sys; sys.modules.update(torch=None, transformers=None); import psychotext.cli as c; c.main()"
-    )
+    for name in ("torch", "transformers"):
+        (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
 
     def command(*arguments):
         done = subprocess.run(
-            [sys.executable, "-c", script, *arguments, "--out", tmp_path / "out"],
+            [sys.executable, "-m", "psychotext", *arguments, "--out", tmp_path / "out"],
+            cwd=tmp_path,
             capture_output=True,
             text=True,
         )

@@ -1,7 +1,7 @@
 """``psychotext demo``."""
 
 import shlex
-from importlib.util import find_spec
+from importlib import import_module
 from pathlib import Path
 
 import click
@@ -9,6 +9,7 @@ import click
 from psychotext.cli.calibrate import calibrate
 from psychotext.cli.options import FOLDER
 from psychotext.cli.probe import run
+from psychotext.exceptions import MissingExtraError
 
 
 @click.command()
@@ -33,10 +34,10 @@ def demo(context: click.Context, out: Path) -> None:
     write_files({answers_path: csv_text(answers), key_path: csv_text(key.to_frame())})
     click.echo("Wrote a simulated exam.")
     _run(context, "calibrate", calibrate, answers_path, "--key", key_path, "--omitted", "X", "--out", out)
-    if find_spec("torch") is None:
-        click.echo(
-            '\nThe probe is skipped: it needs torch. In the psychotext folder, run: pip install ".[torch]"'
-        )
+    try:
+        import_module("psychotext.text.device")
+    except MissingExtraError as error:
+        click.echo(f"\nThe probe is skipped. {error}")
         return
 
     folder = _write_task(out / "simulated_task")

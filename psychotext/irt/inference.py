@@ -36,7 +36,7 @@ def observed_uncertainty(problem: Problem, solution: Solution) -> Uncertainty:
     group_scores = population.scores(grid)[:, : 2 if population.free.any() and not blockwise else 0]
     with one_blas_thread():
         complete = _complete_information(
-            Objective(model, table, theta, solution.statistics.counts), values, moves
+            Objective.on_occupied_nodes(model, table, theta, solution.statistics.counts), values, moves
         )
         missing = problem.backend.missing_information(
             probability_table(model, values, theta),
