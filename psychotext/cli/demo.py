@@ -42,7 +42,7 @@ def demo(context: click.Context, out: Path) -> None:
 
     folder = _write_task(out / "simulated_task")
     click.echo("\nWrote a simulated task: reviews to classify, and simulated people's answers.")
-    small = ["--sizes", "30,120,480,1920", "--seeds", "2", "--dimension", "16", "--max-epochs", "6"]
+    small = ["--sizes", "30,120,480,1920", "--seeds", "2", "--dimension", "16", "--max-epochs", "4"]
     _run(context, "probe run", run, folder, *small, "--vectors", "random", "--out", out / "probe")
     click.echo(f"\nStart with the exam.\nReport: {(out / 'report.html').resolve()}")
 
