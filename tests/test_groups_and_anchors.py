@@ -108,6 +108,7 @@ def test_tests_as_groups_undo_the_bias_of_strong_cohorts():
         return b.std() * np.sqrt(1 - b.corr(estimate) ** 2)
 
     assert fit.converged and np.std(fit.items["b"] - b) < error(pooled) / 2
+    assert f"means from {fit.groups['mean'].min():.2f} to {fit.groups['mean'].max():.2f}" in fit.summary()
     assert fit.groups["mean"].corr(means) > 0.97 and not flagged(fit, "disconnected")
 
 

@@ -334,7 +334,7 @@ class ItemBank:
         if len(groups) > 4:
             return {
                 "Groups": f"{len(groups):,}, with means from {groups['mean'].min():.2f} to "
-                "{groups['mean'].max():.2f}"
+                f"{groups['mean'].max():.2f}"
             }
         return {
             "Groups": "; ".join(
