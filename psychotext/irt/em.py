@@ -62,7 +62,7 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
     """Climb until the next step would change no item's curve by more than ``tolerance``.
 
     With ``precise``, the statistics returned are those of a double-precision E-step at the estimates;
-    without, they are not to be used.
+    without, they are a cycle old and may be by knot, so only their totals mean anything.
     """
     model, table, epsilon = problem.model, problem.table, problem.backend.epsilon
     tolerance = max(tolerance, 800 * epsilon)  # below this, rounding steers the extrapolation

@@ -13,11 +13,11 @@ from psychotext.data.source import Source
 from psychotext.exceptions import DataError, OptionError
 from psychotext.findings import counted, quoted
 from psychotext.irt.bank import ItemBank
+from psychotext.irt.review import TINY_SLOPE
 
 SCALES = {"proportion": "proportion wrong", "logit": "IRT b, in logits"}
 ID_COLUMNS = ("question_id", "item_id", "item", "question", "id")
 TEST_COLUMNS = ("test_id", "test", "form_id", "form")
-_FLAT_SLOPE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,14 +125,14 @@ def _from_responses(responses: Responses, one_test: bool) -> tuple[pd.DataFrame,
 
 def _from_bank(bank: ItemBank) -> tuple[pd.DataFrame, str, list[str]]:
     items = bank.items.query("source != 'text'")  # a prediction is no observation
-    is_flat = (items["a"] < _FLAT_SLOPE).to_numpy()
+    is_flat = (items["a"] < TINY_SLOPE).to_numpy()
     errors = items["se_b"]
     # An estimate that lacks a standard error where others have one is among the worst.
     noise = errors.fillna(errors.max()).fillna(0) ** 2
     table = pd.DataFrame(
         {"id": items.index, "value": items["b"].mask(is_flat), "noise": noise, "n": items["n"]}
     )
-    notes = [f"Slope under {_FLAT_SLOPE}, so b means nothing: {quoted(items.index[is_flat])}."]
+    notes = [f"Slope under {TINY_SLOPE}, so b means nothing: {quoted(items.index[is_flat])}."]
     return table, "logit", notes if is_flat.any() else []
 
 

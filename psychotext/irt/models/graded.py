@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
+from psychotext.irt.models.logistic import LARGEST_LOGIT
 from psychotext.irt.models.polytomous import Polytomous
 from psychotext.irt.parameters import ParameterTable
 from psychotext.irt.priors import Prior
 
 _NARROWEST_GAP = 1e-6
-_LARGEST_LOGIT = 200.0
 
 
 class Graded(Polytomous):
@@ -69,7 +69,7 @@ class Graded(Polytomous):
 
     def _logits(self, values: np.ndarray, theta: np.ndarray) -> np.ndarray:
         return (values[:, :1, None] * theta + (values[:, 1:] @ self.steps)[:, :, None]).clip(
-            -_LARGEST_LOGIT, _LARGEST_LOGIT
+            -LARGEST_LOGIT, LARGEST_LOGIT
         )
 
     def _sides(self, values: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

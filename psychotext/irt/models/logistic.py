@@ -18,11 +18,11 @@ GUESSING_PRIOR = Prior("beta", 5, 17)
 
 _STEEPEST = 20.0
 _FLATTEST_POSITIVE = 1e-3
-_LARGEST_INTERCEPT = 120.0
+LARGEST_INTERCEPT = 120.0
 # Asymptotes are estimated as they are, not as logits, so that one whose optimum is zero gets
 # there. At zero itself its information is unbounded.
 _EDGE = 1e-6
-_LARGEST_LOGIT = 200.0
+LARGEST_LOGIT = 200.0
 
 
 class Logistic(ItemModel):
@@ -117,8 +117,8 @@ class Logistic(ItemModel):
         ties = free[:, None, :] * np.eye(4)
         ties[:, INTERCEPT, SLOPE] = np.where(free[:, SLOPE] & ~free[:, INTERCEPT], -given[:, INTERCEPT], 0)
 
-        lower = [slope_range(positive)[0], -_LARGEST_INTERCEPT, _EDGE, _EDGE]
-        upper = [_STEEPEST, _LARGEST_INTERCEPT, 1 - _EDGE, 1 - _EDGE]
+        lower = [slope_range(positive)[0], -LARGEST_INTERCEPT, _EDGE, _EDGE]
+        upper = [_STEEPEST, LARGEST_INTERCEPT, 1 - _EDGE, 1 - _EDGE]
         return ParameterTable(
             start=np.column_stack([slope, intercept, floor, ceiling]),
             free=free,
@@ -159,7 +159,7 @@ def _check_fixed(given: np.ndarray) -> None:
 def _curves(values: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """P(wrong) and P(right), and the logistic curve and its complement. Nothing is formed as 1 - P."""
     slope, intercept, floor, ceiling = values.T[:, :, None]
-    odds = np.exp(np.clip(slope * theta + intercept, -_LARGEST_LOGIT, _LARGEST_LOGIT))
+    odds = np.exp(np.clip(slope * theta + intercept, -LARGEST_LOGIT, LARGEST_LOGIT))
     falling = 1 / (1 + odds)
     rising = odds * falling
     probabilities = np.empty((len(values), 2, len(theta)))

@@ -6,8 +6,7 @@ from types import MappingProxyType
 import numpy as np
 
 from psychotext.irt.models.divide_by_total import DivideByTotal
-from psychotext.irt.models.logistic import nonzero, slope_range
-from psychotext.irt.models.polytomous import LARGEST_INTERCEPT
+from psychotext.irt.models.logistic import LARGEST_INTERCEPT, nonzero, slope_range
 from psychotext.irt.parameters import ParameterTable
 from psychotext.irt.priors import Prior
 

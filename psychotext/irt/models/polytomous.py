@@ -10,6 +10,7 @@ import numpy as np
 from psychotext.irt.models.base import ItemModel
 from psychotext.irt.models.logistic import (
     DIFFICULTY_PRIOR,
+    LARGEST_INTERCEPT,
     SLOPE_PRIOR,
     nonzero,
     slope_range,
@@ -17,8 +18,6 @@ from psychotext.irt.models.logistic import (
 )
 from psychotext.irt.parameters import ParameterTable
 from psychotext.irt.priors import Prior
-
-LARGEST_INTERCEPT = 120.0
 
 
 class Polytomous(ItemModel):
