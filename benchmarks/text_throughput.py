@@ -15,7 +15,7 @@ from torch.nn import functional
 from workloads import machine, timed
 
 import psychotext as pt
-from psychotext.text.device import mixed_precision, pick_device
+from psychotext.device import mixed_precision, pick_device
 from psychotext.text.neural.corpus import Batch, Corpus
 from psychotext.text.neural.presets import PRESETS
 from psychotext.text.neural.training import Trainer

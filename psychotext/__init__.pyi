@@ -27,5 +27,6 @@ from .irt.priors import Prior as Prior
 from .irt.results import IRTFit as IRTFit
 from .probe.regression import fit_probe as fit_probe
 from .storage import load as load
+from .storage.parameters import read_parameters as read_parameters
 
 __version__: str

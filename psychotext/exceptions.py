@@ -25,6 +25,14 @@ class StorageError(PsychotextError, ValueError):
     """A saved file is damaged or too new, or an output cannot be written."""
 
 
+class TooLargeError(PsychotextError, MemoryError):
+    """A job would not fit in memory, or a file is past one of the limits."""
+
+
+class ClusterError(PsychotextError, ConnectionError):
+    """A Dask cluster is out of reach, or cannot finish its work."""
+
+
 class DownloadError(PsychotextError, OSError):
     """A pretrained model is neither on disk nor within reach."""
 

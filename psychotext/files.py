@@ -4,8 +4,14 @@ import json
 import math
 import os
 import re
+import shutil
+import signal
+import threading
+import time
 import uuid
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,38 +20,93 @@ import pandas as pd
 
 from psychotext.exceptions import StorageError
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+_ABANDONED_AFTER = 600  # seconds
 
 
 def write_files(contents: Mapping[Path, str | bytes | None]) -> None:
-    """Write every file beside its place first, and only then move them in. None removes a stale file."""
-    drafts: dict[Path, Path] = {}
+    """Write every file beside its place first, and only then move them in. None removes a stale file.
+
+    If a move fails, those before it are undone.
+    """
+    token = uuid.uuid4().hex[:12]
+    drafts, backups = ({path: _beside(path, token, kind) for path in contents} for kind in ("new", "old"))
+    moved: list[Path] = []
     try:
         for path, content in contents.items():
-            if content is None:
-                continue
             if path.is_dir():
                 raise StorageError(f"Cannot write {path}: it is a folder. Name a file.")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            drafts[path] = path.with_name(f".{uuid.uuid4().hex}.part")
-            with drafts[path].open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
-                file.flush()
-                os.fsync(file.fileno())
-        for path in contents:
-            if path in drafts:
-                drafts[path].replace(path)
-            else:
-                path.unlink(missing_ok=True)
+            if content is not None:
+                _write(drafts[path], content)
+            if len(contents) > 1 and path.exists():
+                _keep(path, backups[path])
+        with _uninterrupted():
+            try:
+                for path, content in contents.items():
+                    _move(None if content is None else drafts[path], path)
+                    moved.append(path)
+            except OSError:
+                for done in moved:
+                    _move(backups[done] if backups[done].exists() else None, done)
+                raise
     except OSError as error:
         raise StorageError(
             f"Cannot write {path}: {error.strerror}. Choose another place, or close the file."
         ) from error
     finally:
-        for draft in drafts.values():
-            if draft.exists():
-                draft.unlink()
+        # Those of a run that was killed go too, once they are too old to belong to one that is alive.
+        for folder in {path.parent for path in contents}:
+            with suppress(OSError):
+                for spare in folder.glob(".psychotext-*.part"):
+                    if token in spare.name or time.time() - spare.stat().st_ctime > _ABANDONED_AFTER:
+                        spare.unlink()
+
+
+def _beside(path: Path, token: str, kind: str) -> Path:
+    return path.with_name(f".psychotext-{token}-{kind}-{zlib.crc32(os.fsencode(path.name)):x}.part")
+
+
+def _write(path: Path, content: str | bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _move(source: Path | None, path: Path) -> None:
+    if source is None:
+        path.unlink(missing_ok=True)
+    else:
+        source.replace(path)
+
+
+def _keep(path: Path, backup: Path) -> None:
+    try:
+        backup.hardlink_to(path)
+    except OSError:
+        shutil.copy2(path, backup)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C and a request to stop wait until the block has ended."""
+    is_main = threading.current_thread() is threading.main_thread()
+    held = [
+        number
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if is_main and signal.getsignal(number) is not None
+    ]
+    received: list[int] = []
+    handlers = {number: signal.signal(number, lambda number, _: received.append(number)) for number in held}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for caught in received:
+            signal.raise_signal(caught)
 
 
 def csv_text(table: pd.DataFrame) -> str:
@@ -53,7 +114,7 @@ def csv_text(table: pd.DataFrame) -> str:
     flat = table.reset_index(allow_duplicates=True)
     for position, dtype in enumerate(flat.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            flat.isetitem(position, flat.iloc[:, position].map(_inert))
+            flat.isetitem(position, flat.iloc[:, position].astype(object).map(_inert))
     flat.columns = flat.columns.map(_inert)
     return flat.to_csv(index=False, lineterminator="\n", float_format="%.10g")
 
@@ -61,6 +122,11 @@ def csv_text(table: pd.DataFrame) -> str:
 def json_text(content: Any) -> str:
     """Strict JSON: NaN becomes null."""
     return json.dumps(_plain(content), indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def without_guard(value: Any) -> Any:
+    """Text as it was before `csv_text` put an apostrophe in front."""
+    return value[1:] if isinstance(value, str) and value.startswith("'") and _FORMULA.match(value) else value
 
 
 def _inert(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 from psychotext.exceptions import MissingExtraError
 
 _OWN_STREAMS = 2017
+_THREAD_NAME = "psychotext"
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -72,7 +74,8 @@ def one_blas_thread() -> Iterator[None]:
 def map_blocks(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> Iterator[Outcome]:
     """Run jobs on all cores. Outcomes come in order, so sums do not depend on the core count."""
     threads = thread_count()
-    if len(jobs) <= 1 or threads == 1:
+    # A job that waited for other jobs of its own pool could wait for ever.
+    if len(jobs) <= 1 or threads == 1 or threading.current_thread().name.startswith(_THREAD_NAME):
         return map(work, jobs)
     return _pool(os.getpid(), threads).map(work, jobs)
 
@@ -85,4 +88,4 @@ def _blas() -> ThreadpoolController:
 @cache
 def _pool(process_id: int, threads: int) -> ThreadPoolExecutor:
     # Keyed by process: a forked child inherits the pool but none of its threads.
-    return ThreadPoolExecutor(threads, thread_name_prefix="psychotext")
+    return ThreadPoolExecutor(threads, thread_name_prefix=_THREAD_NAME)

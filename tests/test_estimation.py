@@ -80,7 +80,7 @@ def test_default_priors_keep_a_small_3pl_stable():
 def test_single_precision_and_scouting_change_nothing_that_matters(monkeypatch):
     scores = simulate(12_000, 60, guessing=0.2)[0]
     fast = quiet_fit(scores, priors=None)
-    monkeypatch.setattr(numpy_backend, "_SINGLE_FROM_CELLS", np.inf)
+    monkeypatch.setattr("psychotext.irt.backends.base._SINGLE_FROM_CELLS", np.inf)
     monkeypatch.setattr(numpy_backend, "_SCOUT_FROM_BLOCKS", np.inf)
     careful = quiet_fit(scores, priors=None)
     assert fast.n_cycles < careful.n_cycles
@@ -112,7 +112,7 @@ def test_a_sparse_log_gives_the_fit_of_its_dense_table(monkeypatch):
     log = pt.Responses.from_long(as_log(scores).sample(frac=1, random_state=0))
     sparse = quiet_fit(log, model="2pl")
     sparse_scores = sparse.score(log, method="wle")
-    monkeypatch.setattr("psychotext.irt.indicators._DENSE_FROM", 0)
+    monkeypatch.setattr("psychotext.data.matrix._DENSE_FROM", 0)
     dense = quiet_fit(scores, model="2pl")
     assert_frame_equal(sparse.items.loc[dense.items.index], dense.items, atol=1e-4, check_index_type=False)
     assert_allclose(

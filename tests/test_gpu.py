@@ -5,7 +5,7 @@ from helpers import brief_fit
 from numpy.testing import assert_allclose
 
 import psychotext as pt
-from psychotext.text.device import pick_device
+from psychotext.device import pick_device
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(pick_device().type == "cpu", reason="there is no GPU")]
 

@@ -92,7 +92,7 @@ def test_an_excluded_column_is_not_read(write):
         ("id,q1,q2\n1,0,1\n2,1,0\nTotal,1,1\n", "row 4.*summary row"),
         ("id,q1,q2\n", "no responses"),
         ("", "empty"),
-        (b"PK\x03\x04....", "Save it as CSV"),
+        (b"PK\x03\x04....", "save it as CSV"),
         (gzip.compress(WIDE.encode())[:-9], "damaged gzip"),
     ],
 )

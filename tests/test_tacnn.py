@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose
 from torch.nn import functional
 
 import psychotext as pt
+from psychotext.device import pick_device
 from psychotext.exceptions import ConvergenceWarning, OptionError, StorageError
-from psychotext.text.device import pick_device
 from psychotext.text.neural.corpus import Corpus
 from psychotext.text.neural.loss import pairwise_loss
 from psychotext.text.neural.presets import PRESETS

@@ -10,6 +10,7 @@ import click
 from psychotext import __version__
 from psychotext.cli.assemble import assemble
 from psychotext.cli.calibrate import calibrate
+from psychotext.cli.convert import convert
 from psychotext.cli.demo import demo
 from psychotext.cli.link import link
 from psychotext.cli.probe import probe
@@ -38,7 +39,7 @@ class _PlainErrors(click.Group):
 
 @click.group(
     cls=_PlainErrors,
-    commands=[assemble, calibrate, demo, link, probe, score, text],
+    commands=[assemble, calibrate, convert, demo, link, probe, score, text],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

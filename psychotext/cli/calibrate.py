@@ -8,17 +8,21 @@ import click
 
 from psychotext.cli.options import (
     EXISTING_FILE,
+    FILE_OR_FOLDER,
     FOLDER,
+    cluster,
     method_option,
     read,
     reading_options,
     refuse_to_overwrite,
+    resumable,
+    scheduler_option,
 )
 from psychotext.exceptions import PsychotextWarning
 
 
 @click.command()
-@click.argument("file", type=EXISTING_FILE)
+@click.argument("file", type=FILE_OR_FOLDER)
 @click.option("--out", type=FOLDER, required=True, help="Folder for the results.")
 @click.option(
     "--model",
@@ -27,7 +31,10 @@ from psychotext.exceptions import PsychotextWarning
     help="rasch, 1pl, 2pl, 3pl or 4pl; for partial credit grm, gpcm, pcm or nominal; or both: 3pl+gpcm.",
 )
 @click.option(
-    "--anchors", type=EXISTING_FILE, metavar="BANK", help="Hold this bank's items, and so take its scale."
+    "--anchors",
+    type=EXISTING_FILE,
+    metavar="BANK",
+    help="Hold the items of this bank or table, and so take its scale.",
 )
 @click.option(
     "--text-priors", type=EXISTING_FILE, help="Predictions of b from `text predict`, as the items' priors."
@@ -56,6 +63,20 @@ from psychotext.exceptions import PsychotextWarning
     help="Metric of items.csv: 1 (logistic, the default) or 1.702 (normal).",
 )
 @click.option("--slope-intercept", is_flag=True, help="Add slopes and intercepts to items.csv.")
+@click.option(
+    "--excel/--no-excel", default=None, help="Write results.xlsx.  [default: unless the results are large]"
+)
+@click.option(
+    "--backend",
+    type=click.Choice(["auto", "numpy", "torch", "dask"], case_sensitive=False),
+    default="auto",
+    show_default=True,
+    help="auto takes a GPU for a large job; dask starts a local cluster.",
+)
+@click.option(
+    "--device", default="auto", help="For torch: cpu, cuda or cuda:N.  [default: CUDA if there is one]"
+)
+@scheduler_option
 @reading_options
 def calibrate(
     file: Path,
@@ -71,16 +92,23 @@ def calibrate(
     method: str,
     scaling: float,
     slope_intercept: bool,
+    excel: bool | None,
+    backend: str,
+    device: str,
+    scheduler: str | None,
     **reading: Any,
 ) -> None:
     """Calibrate a test: classical statistics, IRT, checks, scores and a report.
 
-    FILE is a CSV with one row per person and one column per item, or a log with one row per answer.
+    FILE has one row per person and one column per item, or is a log with one row per answer: CSV, Excel,
+    Parquet, SPSS, Stata, R, answer strings or JSON lines. A log may be a folder of CSV or Parquet files.
+    If interrupted, the same command resumes.
 
     \b
     Example:
       psychotext calibrate answers.csv --key key.csv --omitted 8 --out results
       psychotext calibrate new.csv --anchors results/bank.json --group country --out linked
+      psychotext calibrate logs/ --model 2pl --backend dask --out national
     """
     from psychotext.cli.outputs import NAMES, write_calibration
     from psychotext.data.records import read_table
@@ -91,9 +119,17 @@ def calibrate(
     refuse_to_overwrite([out / name for name in NAMES], [file, reading["key"], anchors, text_priors])
     bank = None if anchors is None else load_bank(anchors)
     predictions = None if text_priors is None else read_table(text_priors)
-    responses = read(file, reading)
-    # The printed review list says all that these warnings would.
-    with warnings.catch_warnings(action="ignore", category=PsychotextWarning):
+    if scheduler is not None and backend not in ("auto", "dask"):
+        raise click.UsageError(
+            f"--scheduler goes with the dask backend, not {backend}. Leave one of them out."
+        )
+    with (
+        cluster(scheduler, is_wanted=backend == "dask") as client,
+        resumable(out) as checkpoints,
+        # The printed review list says all that these warnings would.
+        warnings.catch_warnings(action="ignore", category=PsychotextWarning),
+    ):
+        responses = read(file, reading | {"client": client})
         fixed = None if guessing is None else {"c": guessing}
         fit = fit_irt(
             responses,
@@ -104,14 +140,18 @@ def calibrate(
             anchors=bank,
             text_priors=predictions,
             max_cycles=max_cycles,
+            backend=client or backend,
+            device=device,
+            checkpoints=checkpoints,
         )
         analyses = Analyses.of(fit, method=method, with_checks=checks, reference=reference)
         write_calibration(
             analyses,
             out,
-            title=file.name,
+            title=file.resolve().name,
             method=method,
             anchors=bank,
+            excel=excel,
             scaling=scaling,
             slope_intercept=slope_intercept,
         )

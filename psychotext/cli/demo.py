@@ -35,7 +35,7 @@ def demo(context: click.Context, out: Path) -> None:
     click.echo("Wrote a simulated exam.")
     _run(context, "calibrate", calibrate, answers_path, "--key", key_path, "--omitted", "X", "--out", out)
     try:
-        import_module("psychotext.text.device")
+        import_module("psychotext.device")
     except MissingExtraError as error:
         click.echo(f"\nThe probe is skipped. {error}")
         return

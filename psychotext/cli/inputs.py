@@ -1,27 +1,46 @@
 """Files that may hold one of several things."""
 
-import re
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from psychotext.cli.options import read
-from psychotext.data.delimited import read_text
+from psychotext.data.formats import harness
 from psychotext.data.layout import find_column
 from psychotext.data.records import read_table
+from psychotext.data.response_files import head_of
 from psychotext.data.source import Source
-from psychotext.storage import load_bank
+from psychotext.exceptions import DataError
+from psychotext.storage import is_saved, load_bank
 from psychotext.text.targets import ID_COLUMNS
 
 
 def read_difficulties(path: Path, reading: dict[str, Any]) -> Any:
-    """A bank, a table of difficulties or responses, whichever the file holds."""
-    opening = read_text(path)[:4096].lstrip().lower()
-    if opening.startswith("{"):
+    """A bank, a table of parameters or difficulties, or responses, whichever the file holds."""
+    if path.is_dir() or harness.sample_files([path]) or reading.get("person") or reading.get("sheet"):
+        return read(path, reading)
+    if is_saved(path):
         return load_bank(path)
-    if re.search(r"\b(difficulty|b)\b", opening) and not reading.get("person"):
-        table, source = read_table(path), Source()
-        has_ids = source.named(table, ID_COLUMNS) is not None or table.shape[1] == 2
-        has_values = source.named(table, ("difficulty", "b")) is not None
-        if has_ids and has_values and find_column(table, "person") in (None, "", "id"):
-            return table
+    source, table = Source(), _table_if_any(path)
+    if list(table.columns[1:]) in (["a1", "d", "g", "u"], ["a", "b", "g", "u"]):  # mirt's
+        return load_bank(path)
+    has_ids = source.named(table, ID_COLUMNS) is not None or table.shape[1] == 2
+    has_values = source.named(table, ("difficulty", "b")) is not None
+    if has_ids and has_values and find_column(table, "person") in (None, "", "id"):
+        return table
     return read(path, reading)
+
+
+def _table_if_any(path: Path) -> pd.DataFrame:
+    """Not a large log, nor a file that only the reader of responses understands."""
+    head = head_of(path)
+    if (
+        head is not None
+        and Source().named(pd.DataFrame(columns=head.rows().iloc[0]), ("difficulty", "b", "d")) is None
+    ):
+        return pd.DataFrame()
+    try:
+        return read_table(path, ("items",))
+    except DataError:
+        return pd.DataFrame()

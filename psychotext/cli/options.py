@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from psychotext.data.responses import Responses
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 method_option = click.option(
@@ -36,6 +37,11 @@ vectors_option = click.option(
 )
 
 
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, such as tcp://HOST:8786."
+)
+
+
 def _several(flag: str, metavar: str, text: str) -> Any:
     return click.option(flag, multiple=True, metavar=metavar, help=f"{text} May be repeated.")
 
@@ -46,7 +52,9 @@ def _choice(flag: str, choices: list[str], text: str) -> Any:
 
 _READING = [
     click.option(
-        "--key", type=EXISTING_FILE, help="CSV of right answers (columns item, key), for raw answers."
+        "--key",
+        type=EXISTING_FILE,
+        help="Right answers, for raw ones: the columns item and key, or one string.",
     ),
     _several("--correct", "CODE", "What is right for every item, such as 2 in scores coded 1/2."),
     _several("--omitted", "CODE", 'Marks a skipped answer; "" is a blank.'),
@@ -69,6 +77,10 @@ _READING = [
         "--group", metavar="COLUMN", help="Groups with their own ability distribution; may be the tests."
     ),
     click.option("--weights", metavar="COLUMN", help="Case weights or pattern counts."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook, or the object in an R file."),
+    click.option("--first-column", type=click.IntRange(1), help="Where fixed-width answer strings begin."),
+    click.option("--metric", metavar="NAME", help="The score to take from lm-evaluation-harness samples."),
+    click.option("--filter", metavar="NAME", help="The filter to take from them."),
     _choice("--unit", ["person", "sitting"], "In a log, one ability per person or per person and test."),
     _choice("--duplicates", ["error", "first", "last"], "Which answer to keep if a log repeats one."),
 ]
@@ -93,6 +105,13 @@ def read(path: Path, options: dict[str, Any]) -> "Responses":
 
 def refuse_to_overwrite(outputs: list[Path], inputs: list[Path | None]) -> None:
     for output in outputs:
+        if any(
+            path is not None and path.is_dir() and path.resolve() in output.resolve().parents
+            for path in inputs
+        ):
+            raise click.ClickException(
+                f"{output} is inside a folder of input, and would be read with it. Choose another --out."
+            )
         if output.exists() and any(path is not None and output.samefile(path) for path in inputs):
             raise click.ClickException(
                 f"{output} is an input, and would be overwritten. Choose another --out."
@@ -103,5 +122,23 @@ def refuse_to_overwrite(outputs: list[Path], inputs: list[Path | None]) -> None:
 def resumable(out: Path) -> Iterator[Path]:
     """A folder for checkpoints, which goes once the results are written."""
     folder = out / ".psychotext-checkpoints"
-    yield folder
+    try:
+        yield folder
+    except KeyboardInterrupt:
+        if folder.exists():
+            click.echo("\nInterrupted. Run the same command to resume.", err=True)
+        raise
     shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def cluster(scheduler: str | None, *, is_wanted: bool = False) -> Iterator[Any]:
+    """A client of that scheduler, of a local cluster if one is wanted, or None."""
+    if scheduler is None and not is_wanted:
+        yield None
+        return
+    from psychotext.cluster import connected
+
+    with connected(scheduler) as client:
+        click.echo(f"Dask cluster: {sum(client.nthreads().values())} threads at {client.scheduler.address}")
+        yield client

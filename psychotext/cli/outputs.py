@@ -7,17 +7,21 @@ import click
 
 from psychotext import __version__
 from psychotext.files import csv_text, json_text, write_files
-from psychotext.findings import facts_text, item_flags, review_text
+from psychotext.findings import facts_text, review_text
 from psychotext.irt.bank import ItemBank
+from psychotext.report import tables
 from psychotext.report.analyses import Analyses
 from psychotext.report.calibration import report_html
+from psychotext.report.workbook import calibration_workbook
 from psychotext.storage.bank import bank_text
 
-NAMES = (
-    *("items.csv", "persons.csv", "fit.json", "bank.json", "report.html"),
-    *("forms.csv", "items_by_test.csv", "distractors.csv"),
-    *("item_fit.csv", "q3.csv", "score_table.csv", "groups.csv", "dif.csv", "merged_bank.json"),
+_OTHERS = ("bank.json", "merged_bank.json", "report.html", "results.xlsx", "fit.json")
+NAMES = (*(f"{name}.csv" for name in tables.NAMES), *_OTHERS)
+_FACTS = (
+    *("model", "metric", "log_likelihood", "converged", "n_cycles", "n_persons", "n_items", "n_parameters"),
+    *("aic", "bic", "latent_mean", "latent_variance", "marginal_reliability"),
 )
+_MOST_CELLS_UNASKED = 100_000  # a workbook takes a second or two for this many
 
 
 def write_calibration(
@@ -27,65 +31,37 @@ def write_calibration(
     title: str,
     method: str,
     anchors: ItemBank | None,
-    scaling: float = 1.0,
-    slope_intercept: bool = False,
+    excel: bool | None,
+    **form: Any,
 ) -> None:
-    fit, classical, scores, checks, dif = analyses
-    review = analyses.review
-    parameters = fit.parameters(D=scaling)
-    if slope_intercept:
-        other = fit.parameters(form="slope-intercept", D=scaling)
-        parameters = parameters.join(other[["slope", "intercept", "se_slope", "se_intercept"]])
-    leading = ["n", "p_value", "point_biserial"]
-    others = classical.items.drop(columns=[*leading, "flags"])
-    items = (
-        classical.items[leading]
-        .join(parameters)
-        .join(others)
-        .join(fit.items.filter(["source", "model", "scores"]))
+    fit, results = analyses.fit, tables.result_tables(analyses, **form)
+    is_small = sum(table.size for table in results.values()) <= _MOST_CELLS_UNASKED
+    contents = (
+        *(csv_text(results[name]) if name in results else None for name in tables.NAMES),
+        bank_text(fit),
+        None if anchors is None else bank_text(anchors.merge(fit)),
+        report_html(analyses, title=title),
+        calibration_workbook(analyses, results) if (is_small if excel is None else excel) else None,
+        json_text(_summary(analyses, method)),
     )
-    items["flags"] = item_flags(review, items.index)
+    write_files({out / name: content for name, content in zip(NAMES, contents, strict=True)})
+    click.echo(f"\n{facts_text(analyses.facts)}\n\n{review_text(analyses.review)}\n")
+    if excel is None and not is_small:
+        click.echo("At this size the Excel workbook is written only with --excel.")
+    click.echo(f"Report: {(out / 'report.html').resolve()}")
 
-    facts: tuple[str, ...] = (
-        "model",
-        "metric",
-        "log_likelihood",
-        "converged",
-        "n_cycles",
-        "n_persons",
-        "n_items",
-        "n_parameters",
-    )
-    facts += ("aic", "bic", "latent_mean", "latent_variance", "marginal_reliability")
-    summary = {name: getattr(fit, name) for name in facts} | {
-        "alpha": classical.alpha,
+
+def _summary(analyses: Analyses, method: str) -> dict[str, Any]:
+    fit, checks = analyses.fit, analyses.checks
+    return {name: getattr(fit, name) for name in _FACTS} | {
+        "alpha": analyses.classical.alpha,
         "priors": {name: str(prior) for name, prior in fit.priors.items()},
         "standard_errors": fit._estimates.se_method,
+        "backend": fit._estimates.backend,
+        "resumed": fit._estimates.resumed,
         "scoring_method": method,
         "overall_fit": checks and checks.overall.to_dict() | {"n_dimensions": checks.n_dimensions},
         "notes": list(fit.responses.notes),
-        "review": review.to_dict("records"),
+        "review": analyses.review.to_dict("records"),
         "written_by": f"psychotext {__version__}",
     }
-    optional: tuple[Any, ...] = (
-        classical.distractors,
-        checks and checks.items,
-        checks and checks.q3,
-        analyses.score_table,
-        fit.groups,
-        dif and dif.items,
-    )
-    contents = (
-        csv_text(items),
-        csv_text(scores if checks is None else scores.assign(lz_star=checks.persons["lz_star"])),
-        json_text(summary),
-        bank_text(fit),
-        report_html(analyses, title=title),
-        csv_text(classical.forms),
-        csv_text(classical.by_test) if len(classical.forms) > 1 else None,
-        *(None if table is None or table.empty else csv_text(table) for table in optional),
-        None if anchors is None else bank_text(anchors.merge(fit)),
-    )
-    write_files({out / name: text for name, text in zip(NAMES, contents, strict=True)})
-    heading = facts_text(fit._facts() | (checks._facts() if checks else {}))
-    click.echo(f"\n{heading}\n\n{review_text(review)}\n\nReport: {(out / 'report.html').resolve()}")

@@ -5,21 +5,32 @@ from typing import Any
 
 import click
 
-from psychotext.cli.options import EXISTING_FILE, method_option, read, reading_options, refuse_to_overwrite
+from psychotext.cli.options import (
+    EXISTING_FILE,
+    FILE_OR_FOLDER,
+    cluster,
+    method_option,
+    read,
+    reading_options,
+    refuse_to_overwrite,
+    scheduler_option,
+)
 
 
 @click.command("score")
 @click.argument("bank", type=EXISTING_FILE)
-@click.argument("file", type=EXISTING_FILE)
+@click.argument("file", type=FILE_OR_FOLDER)
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="CSV for the scores."
 )
 @method_option
+@scheduler_option
 @reading_options
-def score(bank: Path, file: Path, out: Path, method: str, **reading: Any) -> None:
+def score(bank: Path, file: Path, out: Path, method: str, scheduler: str | None, **reading: Any) -> None:
     """Score new responses on a calibrated bank.
 
-    Items are matched by id. A bank holds no key, so raw answers need --key again.
+    BANK is a bank.json, or a table of parameters such as mirt's. Items are matched by id.
+    A bank holds no key, so raw answers need --key again.
 
     \b
     Example:
@@ -35,7 +46,9 @@ def score(bank: Path, file: Path, out: Path, method: str, **reading: Any) -> Non
     known = [name for name in item_bank.items.index.astype(str) if name not in reading.values()]
     if reading["key"] is None and not reading["correct"]:
         reading["max_score"] = reading["max_score"] or item_bank._max_score
-    scores = item_bank.score(read(file, {**reading, "include": (*reading["include"], *known)}), method=method)
+    with cluster(scheduler) as client:
+        responses = read(file, reading | {"include": (*reading["include"], *known), "client": client})
+        scores = item_bank.score(responses, method=method)
     write_files({out: csv_text(scores)})
     for flag, count in scores["flags"][scores["flags"] != ""].value_counts().items():
         click.echo(f"  Flagged {flag}: {counted(count, 'person')}.")

@@ -8,6 +8,7 @@ import click
 
 from psychotext.cli.options import (
     EXISTING_FILE,
+    FILE_OR_FOLDER,
     FOLDER,
     device_option,
     reading_options,
@@ -56,8 +57,8 @@ def _training_options(command: Callable[..., None]) -> Callable[..., None]:
     command = reading_options(command)
     for option in reversed([one_test, scale, *_SETTINGS.values()]):
         command = option(command)
-    return click.argument("questions", type=EXISTING_FILE)(
-        click.argument("logs", type=EXISTING_FILE)(command)
+    return click.argument("questions", type=FILE_OR_FOLDER)(
+        click.argument("logs", type=FILE_OR_FOLDER)(command)
     )
 
 
@@ -103,7 +104,7 @@ def train(
 
 @text.command()
 @click.argument("model", type=click.Path(exists=True, path_type=Path))
-@click.argument("questions", type=EXISTING_FILE)
+@click.argument("questions", type=FILE_OR_FOLDER)
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="CSV for the predictions."
 )

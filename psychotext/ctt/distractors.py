@@ -20,29 +20,38 @@ def distractor_table(standing: Standing) -> pd.DataFrame | None:
     chosen = [BLANK if text in MISSING_MARKS - keyed else text for text in table.options]
     names = np.array([*chosen, OMITTED, NOT_REACHED], dtype=object)
 
-    codes = mx.at_cells(table.codes, table.codes)
-    scores = table.treatment.apply(codes)
-    options = mx.at_cells(table.answers, table.codes).astype(np.int64)
-    options[codes == mx.OMITTED], options[codes == mx.NOT_REACHED] = len(names) - 2, len(names) - 1
-    persons, items, options, scores = (part[scores > 0] for part in (*mx.cells(table.codes), options, scores))
-    is_right = scores == mx.WRONG + table.item_maxima[items]
-    choice, choices = pd.factorize(items * len(names) + options, sort=True)
-    item_of, option_of = np.divmod(choices, len(names))
+    treatment, maxima, means = table.treatment, table.item_maxima, standing.means
 
-    def by_choice(values: np.ndarray) -> np.ndarray:
-        return np.bincount(choice, values, minlength=len(choices))
+    def sums_of(block: mx.Matrix, answers: mx.Matrix, by_person: np.ndarray) -> pd.DataFrame:
+        codes = mx.at_cells(block, block)
+        scores = treatment.apply(codes)
+        options = mx.at_cells(answers, block).astype(np.int64)
+        options[codes == mx.OMITTED], options[codes == mx.NOT_REACHED] = len(names) - 2, len(names) - 1
+        rows, items, options, scores = (part[scores > 0] for part in (*mx.cells(block), options, scores))
+        choice, choices = pd.factorize(items.astype(np.int64) * len(names) + options)
+        weights, scale, surplus, upper, lower = by_person[rows].T
+        rest = (surplus - (scores - mx.WRONG - means[items])) * scale
+        votes = np.where(scores == mx.WRONG + maxima[items], 1, -1)
+        terms = (votes, weights, upper, lower, *(weights * term for term in (scale > 0, rest, rest**2)))
+        return pd.DataFrame(np.column_stack([np.bincount(choice, term) for term in terms]), choices)
 
-    def by_item(sums: np.ndarray) -> np.ndarray:
-        return np.bincount(item_of, sums)[item_of]
+    totals = mx.by_rows(
+        sums_of,
+        lambda parts: pd.concat(parts).groupby(level=0).sum(),
+        table.codes,
+        table.answers,
+        np.column_stack([table.weights, standing.rest_scale, standing.surplus, standing.extreme_groups()]),
+    )
+    item_of, option_of = np.divmod(totals.index.to_numpy(), len(names))
+    votes, n, upper, lower, *moments = totals.to_numpy().T
+    sums = RestSums(*moments)
 
-    weights, scale = table.weights[persons], standing.rest_scale[persons]
-    rest = (standing.surplus[persons] - (scores - mx.WRONG - standing.means[items])) * scale
-    sums = RestSums(*(by_choice(weights * term) for term in (scale > 0, rest, rest**2)))
-    n = by_choice(weights)
-    upper, lower = (by_choice(group[persons]) for group in standing.extreme_groups().T)
+    def by_item(by_choice: np.ndarray) -> np.ndarray:
+        return np.bincount(item_of, by_choice)[item_of]
+
     return pd.DataFrame(
         {
-            "is_key": by_choice(is_right) > by_choice(~is_right),
+            "is_key": votes > 0,
             "n": whole_if_possible(n),
             "proportion": ratio(n, by_item(n)),
             "point_biserial": sums.correlation_within(RestSums(*map(by_item, sums))),

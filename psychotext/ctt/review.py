@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from psychotext.ctt.distractors import BLANK, NOT_REACHED, OMITTED, distractor_table
 from psychotext.ctt.items import Standing
+from psychotext.data import matrix as mx
 from psychotext.data.table import ResponseTable
 from psychotext.findings import Finding, counted, quoted
 
@@ -78,19 +78,14 @@ def _disconnected_blocks(table: ResponseTable) -> Iterator[Finding]:
     present = (table.person_totals[0] > 0) & (table.weights > 0)
     if table.person_totals[0][present].max(initial=0) >= answered.sum():
         return
-    from scipy.sparse.csgraph import connected_components
-
-    # Linking each item to its person's first item joins the same items as the whole bipartite graph.
-    scores = sparse.csr_array(table.scores[present])
-    firsts = np.repeat(scores.indices[scores.indptr[:-1]], np.diff(scores.indptr))
-    links = sparse.coo_array(
-        (np.ones(scores.nnz, dtype=bool), (firsts, scores.indices)), (len(answered),) * 2
-    )
-    labels = connected_components(links.tocsr(), directed=False)[1]
+    labels = table.item_blocks
     blocks, sizes = np.unique(labels[answered], return_counts=True)
     if len(blocks) == 1:
         return
-    persons = np.bincount(labels[scores.indices[scores.indptr[:-1]]], table.weights[present])
+    of_persons = (
+        mx.row_sums(table.scores, None, labels.astype(float))[present] / table.person_totals[0][present]
+    )
+    persons = np.bincount(of_persons.astype(int), table.weights[present])
     described = [
         f"{counted(sizes[rank], 'item')} ({quoted(table.items[labels == blocks[rank]], most=1)}) "
         f"with {counted(persons[blocks[rank]], 'person')}"

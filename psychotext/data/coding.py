@@ -125,6 +125,8 @@ class Coding:
 
         def fault(texts: Collection[str], wanted: str) -> str:
             found = np.isin(options, list(texts))[positions]
+            if not found.any():  # they are in another part of the log
+                return ""
             first = int(found.argmax())
             value = options[positions.flat[first]]
             return (
@@ -134,9 +136,11 @@ class Coding:
 
         highest = self.max_score or _highest_score(seen)
         partial = {text: WRONG + int(text) for text in seen & set(map(str, range(2, highest + 1)))}
-        if strange := seen - SCORES.keys() - partial.keys():
-            raise DataError(fault(strange, f"from 0 to {highest}" if partial else "of 0 or 1"))
-        codes = np.array([(meanings | partial)[text] for text in options], dtype=np.int8)[positions]
+        strange = seen - SCORES.keys() - partial.keys()
+        if strange and (message := fault(strange, f"from 0 to {highest}" if partial else "of 0 or 1")):
+            raise DataError(message)
+        meanings |= partial
+        codes = np.array([meanings.get(text, NOT_PRESENTED) for text in options], dtype=np.int8)[positions]
         if not partial:
             return Decoded(codes)
         note = f"Scores go up to {max(partial.values()) - WRONG}, and are read as partial credit."
@@ -158,7 +162,7 @@ class Coding:
         position_of = {text: position for position, text in enumerate(options)}
         for turn in range(max(map(len, key))):
             right = [position_of.get(sorted(answers)[turn % len(answers)], -1) for answers in key]
-            codes[positions == np.array(right)[item_of_cell]] = RIGHT
+            codes[positions == np.array(right, positions.dtype)[item_of_cell]] = RIGHT
 
         given = set(options) - meanings.keys()
         if given and (not given & accepted or (given <= {"0", "1"} and not accepted <= {"0", "1"})):
@@ -190,10 +194,12 @@ class Coding:
         return found
 
 
-def distinct_labels(values: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+def distinct_labels(values: Any) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each value's position among the sorted distinct labels."""
     try:
-        positions, distinct = pd.factorize(values.ravel())
+        # The parts of a log share their categories, and so agree on what each value means.
+        is_coded = isinstance(values, pd.Categorical)
+        positions, distinct = (values.codes, values.categories) if is_coded else pd.factorize(values.ravel())
     except TypeError as error:
         raise DataError("Each cell must hold one answer, not a list or a dict.") from error
     # Python holds True equal to 1, so either may stand for both here; SCORES reads them alike.
@@ -207,7 +213,7 @@ def distinct_labels(values: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
 def _plain_scores(values: np.ndarray) -> np.ndarray | None:
     """The codes of an array of 0, 1 and NaN, without looking at labels; None for anything else."""
     if values.dtype.kind in "biu":
-        if values.min() < 0 or values.max() > 1:
+        if values.min(initial=0) < 0 or values.max(initial=0) > 1:
             return None
         return np.add(values, WRONG, dtype=np.int8, casting="unsafe", order="C")
     if values.dtype.kind == "f":

@@ -9,9 +9,11 @@ import pandas as pd
 from scipy import sparse
 
 from psychotext.data import matrix as mx
+from psychotext.data.partitions import Partitioned
 from psychotext.data.table import ResponseTable
 from psychotext.exceptions import DataError, OptionError
 from psychotext.findings import quoted
+from psychotext.runtime import row_blocks
 
 
 def sorted_groups(positions: np.ndarray, names: pd.Index) -> pd.Categorical:
@@ -21,13 +23,23 @@ def sorted_groups(positions: np.ndarray, names: pd.Index) -> pd.Categorical:
 
 
 def sittings(
-    rows: np.ndarray, persons: pd.Index, cell_tests: Any, tests: pd.Index, *, only_if_needed: bool
+    rows: np.ndarray, persons: pd.Index, cell_tests: Any, tests: pd.Index
 ) -> tuple[np.ndarray, pd.Index]:
-    """Each answer's (person, test) pair, and those pairs."""
-    numbers, pairs = pd.factorize(rows.astype(np.int64) * len(tests) + cell_tests)
-    if only_if_needed and len(pairs) == len(np.unique(rows)):
-        return rows, persons
-    return numbers, pd.MultiIndex.from_arrays([persons[pairs // len(tests)], tests[pairs % len(tests)]])
+    """Each answer's (person, test) pair, and those pairs, person by person."""
+    shape = (len(persons), len(tests))
+    sat = sparse.coo_array((np.ones(len(rows), dtype=bool), (rows, cell_tests)), shape).tocsr()
+    sat = sparse.csr_array((np.arange(sat.nnz, dtype=np.int32), sat.indices, sat.indptr), shape)
+    numbers = np.empty(len(rows), dtype=np.int32)
+    for block in row_blocks(len(rows), 1 << 20):
+        numbers[block] = sat[rows[block], cell_tests[block]]
+    names = [persons.name, tests.name]
+    return numbers, pd.MultiIndex([persons, tests], mx.cells(sat), names=names, verify_integrity=False)
+
+
+def without_needless_sittings(persons: pd.Index) -> pd.Index:
+    """Where nobody sat two tests, a sitting is a person."""
+    is_needless = persons.nlevels > 1 and np.diff(persons.codes[0]).all()
+    return persons.get_level_values(0) if is_needless else persons
 
 
 def with_groups(table: ResponseTable, groups: Any) -> ResponseTable:
@@ -74,15 +86,21 @@ def _tests_as_groups(table: ResponseTable) -> ResponseTable:
         raise OptionError('groups="test" needs test ids. Read the responses with test= (--test).')
     if table.groups_are_tests:
         return table
+    if isinstance(table.codes, Partitioned):
+        raise OptionError(
+            "On a cluster, tests become groups as they are read: name their column as group= (--group)."
+        )
     rows, columns = mx.cells(table.codes)
     cell_tests = mx.at_cells(table.cell_tests, table.codes)
-    new_rows, persons = sittings(rows, table.persons, cell_tests, table.tests, only_if_needed=True)
-    positions = np.zeros(len(persons), dtype=int)
-    positions[new_rows] = cell_tests
-    groups = sorted_groups(positions, table.tests)
-    if persons is table.persons:
-        return replace(table, groups=groups, groups_are_tests=True)
+    # Persons who are sittings already have one test each.
+    ids = table.persons if table.persons.nlevels == 1 else pd.RangeIndex(len(table.persons))
+    new_rows, persons = sittings(rows, ids, cell_tests, table.tests)
+    if without_needless_sittings(persons) is not persons:
+        positions = np.zeros(len(table.persons), dtype=int)
+        positions[rows] = cell_tests
+        return replace(table, groups=sorted_groups(positions, table.tests), groups_are_tests=True)
 
+    groups = sorted_groups(persons.codes[1], table.tests)
     order = np.argsort(new_rows, kind="stable")
     starts = np.searchsorted(new_rows[order], np.arange(len(persons) + 1))
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from psychotext.data.coding import MISSING_MARKS, SCORES, Coding, label
+from psychotext.data.coding import MISSING_MARKS, SCORES, Coding, distinct_labels, label
+from psychotext.data.formats.sheet import Sheet, is_nested
 from psychotext.data.source import Source, plain_name
 from psychotext.exceptions import DataError
 from psychotext.findings import quoted
@@ -25,6 +26,7 @@ _NAMES = {
     "response": ["response", "answer", "choice", "option"],
     "test": _with_ids("test form booklet exam"),
     "weights": ["weight", "weights", "freq", "frequency", "count"],
+    "occasion": ["wave", "rater", "trial", "attempt", "session", "occasion", "run"],
 }
 _COVARIATES = "age sex gender male female group country school class grade date time"
 _FREE_TEXT = "email firstname lastname surname fullname comment comments notes remarks"
@@ -42,14 +44,20 @@ def find_column(frame: pd.DataFrame, role: str, taken: Collection[Any] = ()) -> 
     return next((by_plain_name[name] for name in _NAMES[role] if name in by_plain_name), None)
 
 
-def with_header(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+def with_header(sheet: Sheet) -> Sheet:
     """Take the first row as column names, unless it is plainly a row of scores."""
+    rows = sheet.frame
+    if sheet.has_header or rows.empty:
+        return sheet
     first = list(rows.iloc[0])
     if len(first) > 3 and {label(cell) for cell in first[1:]} <= SCORES.keys() | MISSING_MARKS:
         has_ids = label(first[0]) not in SCORES.keys() | MISSING_MARKS or rows[0].nunique() > 3
         names = ["person"] * has_ids + [f"item{number + 1}" for number in range(len(first) - has_ids)]
-        return rows.set_axis(names, axis=1), ["There is no header row, so items are named by position."]
-    return rows.iloc[1:].set_axis(first, axis=1), []
+        return Sheet(
+            rows.set_axis(names, axis=1),
+            (*sheet.notes, "There is no header row, so items are named by position."),
+        )
+    return Sheet(rows.iloc[1:].set_axis(first, axis=1), sheet.notes)
 
 
 def check_last_row(frame: pd.DataFrame, source: Source, person: Any) -> None:
@@ -75,13 +83,15 @@ def leading_id_column(frame: pd.DataFrame, item_names: Collection[str]) -> Any:
 def non_item_columns(frame: pd.DataFrame, source: Source, coding: Coding, kept: Collection[Any]) -> list[Any]:
     """Columns named like a covariate or a total, and text columns among scores."""
     candidates = [name for name in frame.columns if name not in kept]
-    named = [name for name in candidates if plain_name(name) in _NEVER_ITEMS]
+    named = [name for name in candidates if plain_name(name) in _NEVER_ITEMS or str(name).startswith("cov_")]
     if coding.is_raw:
         return named
     known = MISSING_MARKS | coding.special_codes().keys()
 
     def is_text(name: Any) -> bool:
-        seen = {label(value) for value in pd.unique(frame[name])} - known
+        if is_nested(frame[name].iloc[0]):
+            return True
+        seen = set(distinct_labels(frame[name].to_numpy())[1]) - known - {""}
         return bool(seen) and not any(text in SCORES or text.lstrip("-").isdecimal() for text in seen)
 
     rest = [name for name in candidates if name not in named]

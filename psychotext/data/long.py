@@ -1,7 +1,8 @@
 """Responses from a log with one row per answer. Logs are never made dense."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,146 +10,186 @@ from scipy import sparse
 
 from psychotext.data import matrix as mx
 from psychotext.data.coding import Coding, Decoded, distinct_labels
-from psychotext.data.groups import sittings, sorted_groups
+from psychotext.data.groups import sittings, sorted_groups, without_needless_sittings
 from psychotext.data.source import Source
 from psychotext.data.table import ResponseTable, Treatment, excluded, parse_weights
 from psychotext.exceptions import DataError, OptionError
 from psychotext.findings import counted
 
 
-def long_table(
-    frame: pd.DataFrame,
-    source: Source,
-    coding: Coding,
-    treatment: Treatment,
-    *,
-    person: Hashable,
-    item: Hashable,
-    score: Hashable,
-    response: Hashable = None,
-    test: Hashable = None,
-    group: Hashable = None,
-    weights: Any = None,
-    exclude: Any = None,
-    unit: str = "person",
-    duplicates: str = "error",
-) -> ResponseTable:
-    _check_options(coding, response, test, unit, duplicates)
-    source.check_columns(frame)
-    rows, persons = source.ids(frame, person, "person")
-    columns, items = source.ids(frame, item, "item")
-    cell_tests, tests = (None, None) if test is None else source.ids(frame, test, "test")
-    groups_are_tests = group is not None and group == test
-    if tests is not None and (unit == "sitting" or groups_are_tests):
-        rows, persons = sittings(rows, persons, cell_tests, tests, only_if_needed=unit != "sitting")
-    groups = None if group is None else _person_groups(frame, source, group, rows, len(persons))
+class Assembled(NamedTuple):
+    """The table of some or all persons, and how many of their rows it leaves out."""
 
-    weight_values = np.ones(len(persons))
-    if isinstance(weights, str):
-        weight_values = _person_weights(frame, source, weights, rows, len(persons))
+    table: ResponseTable
+    n_blank: int
+    n_repeated: int
 
-    if (dropped := excluded(items, exclude)).any():
-        kept = ~dropped[columns]
-        frame, rows, items = frame[kept], rows[kept], items[~dropped]
-        columns = (np.cumsum(~dropped) - 1)[columns[kept]]
-        cell_tests = None if cell_tests is None else cell_tests[kept]
 
-    decoded = _decode(frame, source, coding, columns, items, score, response)
-    notes = list(decoded.notes)
-    order = np.flatnonzero(decoded.codes)
-    if blank := len(frame) - len(order):
-        notes.append(
-            f"Not presented: {counted(blank, 'row')} with a blank or missing answer, left out. "
-            'If blanks are skipped answers, pass omitted="" (--omitted "").'
+@dataclass(frozen=True)
+class Log:
+    """How to read a log: its columns, and the options of `Responses.from_long`."""
+
+    coding: Coding
+    treatment: Treatment
+    person: Hashable
+    item: Hashable
+    score: Hashable
+    response: Hashable = None
+    test: Hashable = None
+    group: Hashable = None
+    weights: Any = None
+    exclude: Any = None
+    unit: str = "person"
+    duplicates: str = "error"
+    occasion: str | None = None  # a column, such as a wave, that would explain repeated answers
+
+    def __post_init__(self) -> None:
+        if self.unit not in ("person", "sitting"):
+            raise OptionError(f'unit must be "person" or "sitting", not {self.unit!r}.')
+        if self.unit == "sitting" and self.test is None:
+            raise OptionError('unit="sitting" needs the column of test ids: pass test= (--test).')
+        if self.duplicates not in ("error", "first", "last"):
+            raise OptionError(f'duplicates must be "error", "first" or "last", not {self.duplicates!r}.')
+        if self.coding.key is not None and self.response is None:
+            raise OptionError("A key needs the column of raw answers: pass response= (--response).")
+        if self.coding.key is not None and not isinstance(self.coding.key, Mapping | pd.Series):
+            raise OptionError("A log has no item order, so its key must be a mapping from item id to answer.")
+
+    def table(self, frame: pd.DataFrame, source: Source) -> ResponseTable:
+        return self.finished(self.assembled(frame, source))
+
+    def assembled(self, frame: pd.DataFrame, source: Source) -> Assembled:
+        source.check_columns(frame)
+        rows, persons = source.ids(frame, self.person, "person")
+        columns, items = source.ids(frame, self.item, "item")
+        cell_tests, tests = (None, None) if self.test is None else source.ids(frame, self.test, "test")
+        groups_are_tests = self.group is not None and self.group == self.test
+        if tests is not None and (self.unit == "sitting" or groups_are_tests):
+            rows, persons = sittings(rows, persons, cell_tests, tests)
+        groups = None if self.group is None else _person_groups(frame, source, self.group, rows, len(persons))
+        weights = np.ones(len(persons))
+        if isinstance(self.weights, str):
+            weights = _person_weights(frame, source, self.weights, rows, len(persons))
+
+        if (dropped := excluded(items, self.exclude)).any():
+            kept = ~dropped[columns]
+            frame, rows, items = frame[kept], rows[kept], items[~dropped]
+            columns = (np.cumsum(~dropped) - 1).astype(columns.dtype)[columns[kept]]
+            cell_tests = None if cell_tests is None else cell_tests[kept]
+
+        decoded = self._decode(frame, source, columns, items)
+        places = _places(rows, columns, decoded.codes != 0, (len(persons), len(items)))
+        n_blank, repeats = len(frame) - places.nnz, _repeats(places)
+        if repeats.size and self.duplicates == "error":
+            first, second = places.data[repeats[0] : repeats[0] + 2]
+            other_test = cell_tests is not None and cell_tests[first] != cell_tests[second]
+            raise self._repeated(frame, source, first, second, repeats.size, other_test=other_test)
+        order, indices, starts = places.data, places.indices, places.indptr
+        if repeats.size:
+            gone = repeats + 1 if self.duplicates == "first" else repeats
+            order, indices = np.delete(order, gone), np.delete(indices, gone)
+            starts = (starts - np.searchsorted(gone, starts)).astype(starts.dtype)
+
+        def matrix(values: np.ndarray | None) -> mx.Matrix | None:
+            return (
+                None if values is None else sparse.csr_array((values[order], indices, starts), places.shape)
+            )
+
+        table = ResponseTable(
+            codes=matrix(decoded.codes),
+            persons=persons,
+            items=items,
+            weights=weights,
+            treatment=self.treatment,
+            answers=matrix(decoded.answers),
+            options=decoded.options,
+            key=decoded.key,
+            cell_tests=matrix(cell_tests),
+            tests=tests,
+            reading_notes=decoded.notes,
+            not_binary=decoded.not_binary,
+            groups=groups,
+            groups_are_tests=groups_are_tests,
         )
+        return Assembled(table, n_blank, repeats.size)
 
-    cell_numbers = rows[order] * len(items) + columns[order]
-    by_cell = np.argsort(cell_numbers, kind="stable")
-    order = order[by_cell]
-    repeats = np.flatnonzero(np.diff(cell_numbers[by_cell]) == 0)
-    if repeats.size and duplicates == "error":
-        first, second = order[repeats[0]], order[repeats[0] + 1]
-        other_test = cell_tests is not None and cell_tests[first] != cell_tests[second]
-        raise DataError(
+    def finished(self, whole: Assembled) -> ResponseTable:
+        table, notes = whole.table, list(whole.table.reading_notes)
+        if whole.n_blank:
+            notes.append(
+                f"Not presented: {counted(whole.n_blank, 'row')} with a blank or missing answer, left out. "
+                'If blanks are skipped answers, pass omitted="" (--omitted "").'
+            )
+        if whole.n_repeated:
+            notes.append(
+                f"Repeated answers: {counted(whole.n_repeated, 'row')} dropped, keeping the {self.duplicates}."
+            )
+        persons = table.persons if self.unit == "sitting" else without_needless_sittings(table.persons)
+        table = replace(table, persons=persons, reading_notes=tuple(notes))
+        if self.weights is None:
+            return table
+        return table.with_weights(table.weights if isinstance(self.weights, str) else self.weights)
+
+    def _decode(self, frame: pd.DataFrame, source: Source, columns: np.ndarray, items: pd.Index) -> Decoded:
+        coding, response, has_scores = self.coding, self.response, self.score in frame.columns
+        if coding.key is not None or (coding.is_raw and response is not None and not has_scores):
+            name, option = response, "response"
+        elif response is not None and not has_scores:
+            raise DataError(
+                f'{source.name} has raw answers in "{response}" but no scores. Pass key= (--key).'
+            )
+        else:
+            name, option = self.score, "score"
+        decoded = coding.decode(
+            source.values(frame, name, option), columns, items, lambda row: source.cell(frame, row, name)
+        )
+        if coding.is_raw or response is None:
+            return decoded
+
+        # The scores stand as given; the answers beside them only feed the distractor table.
+        answers, options = distinct_labels(source.values(frame, response, "response"))
+        special = coding.special_codes()
+        codes = decoded.codes
+        for position, text in enumerate(options):
+            if text in special:
+                codes[(answers == position) & (codes < mx.RIGHT)] = special[text]
+        return decoded._replace(answers=answers, options=options) if options != ("",) else decoded
+
+    def _repeated(
+        self, frame: pd.DataFrame, source: Source, first: int, second: int, count: int, *, other_test: bool
+    ) -> DataError:
+        cause = 'For one ability per test sat, pass unit="sitting" (--unit sitting). ' * bool(other_test)
+        if self.occasion is not None and not other_test:
+            cause = (
+                f'If the column "{self.occasion}" tells them apart, give each its own ability with '
+                f'test="{self.occasion}", unit="sitting" (--test {self.occasion} --unit sitting). '
+            )
+        return DataError(
             f"{source.name}, {source.row(frame, first)} and {source.row(frame, second)}: person "
-            f'"{frame[person].iloc[first]}" answers item "{items[columns[first]]}" twice '
-            f"({counted(repeats.size, 'repeated row')} in all). "
-            + ('For one ability per test sat, pass unit="sitting" (--unit sitting). ' if other_test else "")
-            + 'To keep one answer, pass duplicates="first" or "last" (--duplicates).'
+            f'"{frame[self.person].iloc[first]}" answers item "{frame[self.item].iloc[first]}" twice '
+            f"({counted(count, 'repeated row')} in all). {cause}"
+            'To keep one answer, pass duplicates="first" or "last" (--duplicates).'
         )
-    if repeats.size:
-        order = np.delete(order, repeats + 1 if duplicates == "first" else repeats)
-        notes.append(f"Repeated answers: {counted(repeats.size, 'row')} dropped, keeping the {duplicates}.")
-
-    index_type = np.int32 if len(order) < 2**31 else np.int64
-    starts = np.searchsorted(rows[order], np.arange(len(persons) + 1)).astype(index_type)
-    indices = columns[order].astype(index_type)
-
-    def matrix(values: np.ndarray | None) -> mx.Matrix | None:
-        if values is None:
-            return None
-        return sparse.csr_array((values[order], indices, starts), shape=(len(persons), len(items)))
-
-    table = ResponseTable(
-        codes=matrix(decoded.codes),
-        persons=persons,
-        items=items,
-        weights=weight_values,
-        treatment=treatment,
-        answers=matrix(decoded.answers),
-        options=decoded.options,
-        key=decoded.key,
-        cell_tests=matrix(None if cell_tests is None else cell_tests.astype(np.int32)),
-        tests=tests,
-        reading_notes=tuple(notes),
-        not_binary=decoded.not_binary,
-        groups=groups,
-        groups_are_tests=groups_are_tests,
-    )
-    return table if weights is None or isinstance(weights, str) else table.with_weights(weights)
 
 
-def _check_options(coding: Coding, response: Hashable, test: Hashable, unit: str, duplicates: str) -> None:
-    if unit not in ("person", "sitting"):
-        raise OptionError(f'unit must be "person" or "sitting", not {unit!r}.')
-    if unit == "sitting" and test is None:
-        raise OptionError('unit="sitting" needs the column of test ids: pass test= (--test).')
-    if duplicates not in ("error", "first", "last"):
-        raise OptionError(f'duplicates must be "error", "first" or "last", not {duplicates!r}.')
-    if coding.key is not None and response is None:
-        raise OptionError("A key needs the column of raw answers: pass response= (--response).")
-    if coding.key is not None and not isinstance(coding.key, Mapping | pd.Series):
-        raise OptionError("A log has no item order, so its key must be a mapping from item id to answer.")
+def _places(rows: np.ndarray, columns: np.ndarray, is_used: np.ndarray, shape: tuple[int, int]) -> Any:
+    """Persons x items: each answer's place in the log, with repeats side by side in the log's order.
+
+    Turning a sparse matrix over is a stable counting sort, with no 64-bit keys to hold.
+    """
+    dtype = np.int32 if len(rows) < 2**31 - 1 else np.int64
+    starts = np.zeros(len(rows) + 1, dtype)
+    np.cumsum(is_used, dtype=dtype, out=starts[1:])
+    entries = (rows[is_used].astype(dtype, copy=False), columns[is_used].astype(dtype, copy=False), starts)
+    by_item = sparse.csr_array(entries, (len(rows), shape[1])).tocsc()
+    del entries, starts
+    return sparse.csc_array((by_item.indices, by_item.data, by_item.indptr), shape).tocsr()
 
 
-def _decode(
-    frame: pd.DataFrame,
-    source: Source,
-    coding: Coding,
-    columns: np.ndarray,
-    items: pd.Index,
-    score: Hashable,
-    response: Hashable,
-) -> Decoded:
-    if coding.key is not None or (coding.is_raw and response is not None and score not in frame.columns):
-        name, option = response, "response"
-    elif response is not None and score not in frame.columns:
-        raise DataError(f'{source.name} has raw answers in "{response}" but no scores. Pass key= (--key).')
-    else:
-        name, option = score, "score"
-    values = source.column(frame, name, option).to_numpy()
-    decoded = coding.decode(values, columns, items, lambda row: source.cell(frame, row, name))
-    if coding.is_raw or response is None:
-        return decoded
-
-    # The scores stand as given; the answers beside them only feed the distractor table.
-    answers, options = distinct_labels(source.column(frame, response, "response").to_numpy())
-    special = coding.special_codes()
-    codes = decoded.codes
-    for position, text in enumerate(options):
-        if text in special:
-            codes[(answers == position) & (codes < mx.RIGHT)] = special[text]
-    return decoded._replace(answers=answers, options=options) if options != ("",) else decoded
+def _repeats(places: Any) -> np.ndarray:
+    """The entries that are followed by another for the same cell."""
+    same_item = np.flatnonzero(places.indices[1:] == places.indices[:-1])
+    return same_item[~np.isin(same_item + 1, places.indptr)]
 
 
 def _person_weights(

@@ -1,4 +1,4 @@
-"""Read responses and keys from files."""
+"""Read responses from a file or a folder."""
 
 from dataclasses import replace
 from os import PathLike
@@ -7,18 +7,21 @@ from typing import Any
 
 import pandas as pd
 
+from psychotext.cluster import checked_client
 from psychotext.data import layout
-from psychotext.data.coding import Codes, Coding, label, parse_key
-from psychotext.data.delimited import read_rows
-from psychotext.data.long import long_table
+from psychotext.data.chunks import Wanted
+from psychotext.data.coding import Codes, Coding, label, labels
+from psychotext.data.formats import read_sheet
+from psychotext.data.keys import KEY_NAMES, given_key
+from psychotext.data.logs import read_log
+from psychotext.data.long import Log
+from psychotext.data.response_files import Found, find_responses, without_declared
 from psychotext.data.responses import Responses
 from psychotext.data.source import Source
 from psychotext.data.table import ResponseTable, Treatment, as_list
 from psychotext.data.wide import wide_table
 from psychotext.exceptions import DataError, OptionError
 from psychotext.findings import quoted
-
-_KEY_NAMES = {"KEY", "KEYS", "ANSWER", "ANSWER KEY", "CORRECT", "CORRECT ANSWER", "CORRECT_ANSWER"}
 
 
 def read_responses(
@@ -44,19 +47,25 @@ def read_responses(
     include: Any = None,
     unit: str = "person",
     duplicates: str = "error",
+    sheet: str | None = None,
+    first_column: int | None = None,
+    metric: str | None = None,
+    filter: str | None = None,
+    client: Any = None,
 ) -> Responses:
-    """Read a wide table or a long log from a CSV or TSV file, gzipped or not.
+    """Read a wide table or a long log, in any of the formats under :doc:`files`.
 
-    The layout and the columns' roles are recognised by name; `Responses.notes` says what was
+    The format, the layout and the columns' roles are recognised by name; `Responses.notes` says what was
     understood. The options not described here are those of `Responses.from_wide` and
     `Responses.from_long`.
 
     Parameters
     ----------
     path : path
-        The file.
-    key : path, mapping or Series, optional
-        Right answers. A key file has the columns ``item`` and ``key``, or item ids over one row.
+        A file; or a folder that holds one log in several files, or samples of lm-evaluation-harness.
+    key : path, mapping, Series or str, optional
+        Right answers. A key file has the columns ``item`` and ``key``, item ids over one row, or one
+        string such as ``BDAC``, which may also be passed as it is.
     person, item, score, response, test, weights : str, optional
         Columns, where their names are not recognised. Naming ``item`` makes the file a log.
     group : str, optional
@@ -65,23 +74,47 @@ def read_responses(
         Items, or other columns of a wide table, to leave out unread.
     include : id or list, optional
         Columns of a wide table that are items although their names say otherwise.
+    sheet : str, optional
+        The sheet of a workbook, or the object in an R file.
+    first_column : int, optional
+        Where fixed-width answer strings begin, counted from 1.
+    metric, filter : str, optional
+        Which of lm-evaluation-harness's scores to take.
+    client : dask.distributed.Client, optional
+        Its workers read a CSV or Parquet log and keep it, and every analysis then runs on them. They
+        must see the files under the same path.
+
+    Examples
+    --------
+    >>> import pathlib, psychotext as pt
+    >>> _ = pathlib.Path("answers.csv").write_text("id;q1;q2\\nKEY;B;D\\n007;B;A\\n008;C;D")
+    >>> pt.read_responses("answers.csv")
+    <Responses: 2 persons, 2 items, 4 answers>
     """
     if not isinstance(path, str | PathLike):
         raise OptionError(
             "read_responses takes a path. For data in memory use Responses.from_wide or from_long."
         )
+    path, key, client = Path(path), given_key(key), client and checked_client(client)
     source = Source(str(path), is_file=True)
-    frame, notes = layout.with_header(read_rows(Path(path)))
-    source.check_columns(frame)
-    coding = Coding(
-        read_key(Path(key)) if isinstance(key, str | PathLike) else key,
-        correct,
-        omitted,
-        not_reached,
-        missing,
-        max_score,
+    found = find_responses(
+        path, sheet=sheet, key=key, first_column=first_column, metric=metric, filter=filter
     )
-    treatment = Treatment(omitted_as, not_reached_as)
+    stated = found.sheet.coding
+    # The user's meaning for a code overrides the file's.
+    claimed = labels(omitted) | labels(not_reached) | labels(missing)
+    omitted, not_reached, missing = (
+        labels(given) | (labels(stated.get(kind)) - claimed)
+        for kind, given in (("omitted", omitted), ("not_reached", not_reached), ("missing", missing))
+    )
+    key = stated.get("key") if key is None and correct is None else key
+    coding, treatment = (
+        Coding(key, correct, omitted, not_reached, missing, max_score),
+        Treatment(omitted_as, not_reached_as),
+    )
+    found = found._replace(sheet=without_declared(found.sheet, coding))
+    frame, notes = found.sheet.frame, list(found.sheet.notes)
+    source.check_columns(frame)
 
     roles = {
         "person": person,
@@ -91,7 +124,8 @@ def read_responses(
         "test": test,
         "weights": weights,
     }
-    known_items = as_list(include) + (list(coding.key.keys()) if hasattr(coding.key, "keys") else [])
+    known_items = [*as_list(include), *stated.get("include", ())]
+    known_items += list(coding.key.keys()) if hasattr(coding.key, "keys") else []
     taken = {*roles.values(), *known_items, *as_list(exclude)}
     roles = {
         role: layout.find_column(frame, role, taken) if name is None else name for role, name in roles.items()
@@ -102,51 +136,27 @@ def read_responses(
     if roles["item"] is not None and (item is not None or roles["score"] or roles["response"]):
         if infer_not_reached:
             raise OptionError("A log has no item order, so not-reached answers need a code: not_reached=.")
-        table = _read_long(
-            frame, source, coding, treatment, roles, exclude=exclude, unit=unit, duplicates=duplicates
-        )
-    elif score is not None or response is not None or unit != "person":
+        log = _log(frame, source, coding, treatment, roles, exclude=exclude, unit=unit, duplicates=duplicates)
+        table = _read_long(path, found, log, client)
+    elif path.is_dir() or score is not None or response is not None or unit != "person":
         raise DataError(f"{path} has no column of item ids, which a log needs. Name it with item= (--item).")
     else:
+        frame = frame if found.is_whole else layout.with_header(read_sheet(path)).frame
+        source.check_columns(frame)
         table = _read_wide(frame, source, coding, treatment, roles, known_items, exclude, infer_not_reached)
     if exclude := as_list(exclude):
         notes.append(f"Excluded on request: {quoted(exclude, most=20)}.")
     return Responses(replace(table, reading_notes=(*table.reading_notes, *notes)))
 
 
-def read_key(path: Path) -> pd.Series:
-    """Right answers by item id."""
-    rows = read_rows(path)
-    header = [label(cell) for cell in rows.iloc[0]]
-    named = rows.iloc[1:].set_axis(list(rows.iloc[0]), axis=1)
-    item_column = layout.find_column(named, "item")
-    key_column = next((position for position, name in enumerate(header) if name in _KEY_NAMES), None)
-    if key_column is not None and len(header) > 1:
-        item_position = int(key_column == 0) if item_column is None else header.index(label(item_column))
-        items, answers = named.iloc[:, item_position], named.iloc[:, key_column]
-    elif len(rows) == 2 and item_column is None:
-        items, answers = rows.iloc[0], rows.iloc[1]
-    elif len(header) == 2:
-        body = rows if item_column is None else named
-        items, answers = body.iloc[:, 0], body.iloc[:, 1]
-    else:
-        raise DataError(f'{path} is not a key. Give it the columns "item" and "key", with one row per item.')
-    key = pd.Series(answers.to_numpy(), index=items.to_numpy())
-    try:
-        parse_key(key, key.index)
-    except DataError as error:
-        raise DataError(f"{path}: {error}") from error
-    return key
-
-
-def _read_long(
+def _log(
     frame: pd.DataFrame,
     source: Source,
     coding: Coding,
     treatment: Treatment,
     roles: dict[str, Any],
     **options: Any,
-) -> ResponseTable:
+) -> Log:
     roles = dict(roles)
     if roles["person"] is None:
         raise DataError(
@@ -156,7 +166,29 @@ def _read_long(
         roles["response"], roles["score"] = roles["response"] or roles["score"], None
     elif roles["score"] is None:
         roles["response"], roles["score"] = None, roles["response"] or "score"
-    table = long_table(frame, source, coding, treatment, **roles, **options)
+    for role, name in roles.items():
+        if name is not None:
+            source.column(frame, name, role)
+    return Log(
+        coding, treatment, **roles, **options, occasion=layout.find_column(frame, "occasion", roles.values())
+    )
+
+
+def _read_long(path: Path, found: Found, log: Log, client: Any) -> ResponseTable:
+    roles = {
+        role: getattr(log, role)
+        for role in ("person", "item", "score", "response", "test", "weights", "group")
+    }
+    if found.is_whole and (client is None or not found.files):
+        table = log.table(found.sheet.frame, Source(str(path), is_file=True))
+    else:
+        wanted = Wanted(
+            [name for name in dict.fromkeys(roles.values()) if name is not None],
+            roles["item"],
+            [roles["score"], roles["response"]],
+            [str(name) for name in as_list(log.exclude)],
+        )
+        table = log.finished(read_log(path, found.files, wanted, roles["person"], log.assembled, client))
     return replace(
         table, reading_notes=(_understood("a log with one row per answer", roles), *table.reading_notes)
     )
@@ -178,7 +210,7 @@ def _read_wide(
     notes = [_understood("a table of persons by items", roles)]
 
     layout.check_last_row(frame, source, roles["person"])
-    has_key_row = roles["person"] in frame.columns and label(frame[roles["person"]].iloc[0]) in _KEY_NAMES
+    has_key_row = roles["person"] in frame.columns and label(frame[roles["person"]].iloc[0]) in KEY_NAMES
     if has_key_row:
         notes.append(
             f"Row {frame.index[0]} is a key" + (", which the given one overrides." if coding.is_raw else ".")

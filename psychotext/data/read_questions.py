@@ -1,20 +1,74 @@
-"""Read questions from a file."""
+"""Read questions from a file or a folder."""
 
 from os import PathLike
 from pathlib import Path
 
+from psychotext.data.formats import kind_of, qti, race, read_sheet
+from psychotext.data.formats.content import decoded, files_in, open_archive, read_bytes, readable
+from psychotext.data.formats.json_records import Records, is_json, json_records
 from psychotext.data.question_records import parse_records
 from psychotext.data.questions import Questions
-from psychotext.data.records import read_records
+from psychotext.data.records import as_table
 from psychotext.exceptions import OptionError
 
+_QUESTION_FILES = {".txt", ".json", ".jsonl"}
 
-def read_questions(path: str | PathLike[str]) -> Questions:
-    """Read questions from JSON lines, a JSON list or a CSV file, gzipped or not.
 
-    The fields are those of `Questions.from_records`; any others are ignored. In a CSV file the options
+def read_questions(path: str | PathLike[str], *, sheet: str | None = None) -> Questions:
+    """Read questions from JSON lines, a table such as CSV or Excel, RACE's JSON, or QTI 2.1.
+
+    The fields are those of `Questions.from_records`; any others are ignored. In a table the options
     are the columns ``option_a``, ``option_b`` and so on. `Questions.notes` says what was understood.
+
+    Parameters
+    ----------
+    path : path
+        A file; or a folder of RACE's files or of QTI items.
+    sheet : str, optional
+        A workbook's sheet; by default one named "questions" or "items", or else the largest.
+
+    Examples
+    --------
+    >>> import pathlib, psychotext as pt
+    >>> _ = pathlib.Path("quiz.csv").write_text("id,question,A,B,answer\\nq1,Two plus two?,Three,Four,B")
+    >>> len(pt.read_questions("quiz.csv"))
+    1
     """
     if not isinstance(path, str | PathLike):
         raise OptionError("read_questions takes a path. For data in memory use Questions.from_records.")
-    return Questions(*parse_records(str(path), read_records(Path(path))))
+    records, notes = _in_folder(Path(path)) if Path(path).is_dir() else _in_file(Path(path), sheet)
+    questions, more = parse_records(str(path), race.expanded(str(path), records))
+    return Questions(questions, notes + more)
+
+
+def _in_folder(folder: Path) -> tuple[Records, list[str]]:
+    files = {file.relative_to(folder).as_posix(): file for file in files_in(folder)}
+    if any(name.lower().endswith(".xml") for name in files):
+        return qti.read_package(folder, list(files), lambda name: read_bytes(files[name]))
+    records = [
+        (f"{name}, {place}", record)
+        for name, file in files.items()
+        if _QUESTION_FILES & set(file.suffixes)
+        for place, record in _in_file(file, None)[0]
+    ]
+    return records, []
+
+
+def _in_file(path: Path, sheet: str | None) -> tuple[Records, list[str]]:
+    if (kind := kind_of(path)) == "zip":
+        archive = open_archive(path, read_bytes(path))
+        if not {"[Content_Types].xml", "mimetype"} & set(members := archive.namelist()):
+            with readable(path, "a ZIP package"):
+                return qti.read_package(
+                    path, [name for name in members if not name.startswith("__")], archive.read
+                )
+    elif kind == "text" and sheet is None:
+        text = decoded(path, content := read_bytes(path))
+        if text.lstrip().startswith("<"):
+            return qti.read_item(path, content)
+        if is_json(path, text):
+            return json_records(path, text), []
+    found = read_sheet(path, sheet, ("questions", "items"))
+    table = as_table(path, found)
+    places = (f"row {row}" for row in table.index)
+    return list(zip(places, table.to_dict("records"), strict=True)), list(found.notes)

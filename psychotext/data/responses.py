@@ -9,7 +9,7 @@ import pandas as pd
 from psychotext.data import matrix as mx
 from psychotext.data.coding import Codes, Coding
 from psychotext.data.groups import with_groups
-from psychotext.data.long import long_table
+from psychotext.data.long import Log
 from psychotext.data.source import Source
 from psychotext.data.table import ResponseTable, Treatment
 from psychotext.data.wide import as_frame, wide_table
@@ -146,23 +146,22 @@ class Responses:
         """
         if not isinstance(frame, pd.DataFrame):
             raise DataError("from_long takes a DataFrame. To read a file, use psychotext.read_responses.")
-        return cls(
-            long_table(
-                frame,
-                Source(),
-                Coding(key, correct, omitted, not_reached, missing, max_score),
-                Treatment(omitted_as, not_reached_as),
-                person=person,
-                item=item,
-                score=score,
-                response=response,
-                test=test,
-                group=group,
-                weights=weights,
-                unit=unit,
-                duplicates=duplicates,
-            )
+        coding = Coding(key, correct, omitted, not_reached, missing, max_score)
+        treatment = Treatment(omitted_as, not_reached_as)
+        log = Log(
+            coding,
+            treatment,
+            person,
+            item,
+            score,
+            response,
+            test,
+            group,
+            weights,
+            unit=unit,
+            duplicates=duplicates,
         )
+        return cls(log.table(frame, Source()))
 
     @property
     def persons(self) -> pd.Index:
@@ -206,12 +205,13 @@ class Responses:
 
     def to_wide(self) -> pd.DataFrame:
         """Scores as the analyses see them: persons x items, NaN where there is none."""
+        mx.require_room(self._table.scores, bytes_per_cell=17)
         scores = _SCORES[mx.dense(self._table.scores)]
         return pd.DataFrame(scores, index=self.persons, columns=self.items)
 
     def to_long(self) -> pd.DataFrame:
         """One row per presented item: the ids, ``score`` after treatment, and ``status``."""
-        table = self._table
+        table = self._table.fetched()
         rows, columns = mx.cells(table.codes)
         codes = mx.at_cells(table.codes, table.codes)
         log = table.persons[rows].to_frame(index=False)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,45 @@ def plain_name(name: object) -> str:
     return re.sub(r"[\s_.:\-]", "", str(name).lower())
 
 
+def cell_text(value: object) -> str:
+    """A cell as it would stand in a CSV file, so that the id 7 is "7" in every format."""
+    if isinstance(value, str):
+        # JSON can spell half of a surrogate pair, which no file accepts.
+        return str(value if value.isascii() else value.encode(errors="replace").decode()).strip()
+    if pd.isna(value) is True:
+        return ""
+    return str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """With a decimal point or, in text, a decimal comma; NaN for anything else."""
+    if not pd.api.types.is_numeric_dtype(column):
+        text = column.astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
+        # "1,000" is a thousand to some and one to others, so it needs another number that settles it.
+        is_decimal = text.str.fullmatch(r"[+-]?\d+,\d+([eE][+-]?\d+)?").fillna(False).astype(bool)
+        is_doubtful = text.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").fillna(False).astype(bool)
+        column = text.mask(is_decimal & (is_decimal & ~is_doubtful).any(), text.str.replace(",", "."))
+    return pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+
+
+class Run(NamedTuple):
+    """Consecutive rows of a file."""
+
+    file: str
+    first_row: int
+    n_rows: int
+
+
 @dataclass(frozen=True)
 class Source:
-    """A table's name. A file's table is indexed by line number."""
+    """A table's name. A file's table is indexed by line number.
+
+    A log that was read in chunks is indexed by its place in the ``runs``, and its columns are categorical.
+    """
 
     name: str = "The table"
     is_file: bool = False
+    runs: Sequence[Run] = ()
 
     @classmethod
     def of(cls, table: pd.DataFrame | pd.Series, name: str) -> "Source":
@@ -31,6 +64,10 @@ class Source:
 
     def row(self, frame: pd.DataFrame, position: int) -> str:
         label = frame.index[position]
+        for run in self.runs:
+            if label < run.n_rows:
+                return f"row {run.first_row + label}" + (f" of {run.file}" if run.file != self.name else "")
+            label -= run.n_rows
         return f"row {label}" if self.is_file else f'row "{label}"'
 
     def cell(self, frame: pd.DataFrame, position: int, column: object) -> str:
@@ -47,8 +84,21 @@ class Source:
 
     def ids(self, frame: pd.DataFrame, name: object, option: str) -> tuple[np.ndarray, pd.Index]:
         """A column of ids as positions in its distinct values, in order of first appearance."""
-        positions, distinct = pd.factorize(self.column(frame, name, option))
-        distinct = pd.Index(np.asarray(distinct), name=option)
+        column = self.column(frame, name, option)
+        if self.runs:
+            positions, distinct = column.array.codes, column.array.categories.rename(option)
+        else:
+            try:
+                positions, distinct = pd.factorize(column.astype(object) if self.is_file else column)
+            except TypeError as error:
+                raise DataError(
+                    f'{self.name}, column "{name}": an id is a list or a record. Write it as text.'
+                ) from error
+            if self.is_file:
+                renumbering, distinct = pd.factorize(np.array([*map(cell_text, distinct)], dtype=object))
+                positions = np.append(renumbering, -1)[positions]
+            positions = positions.astype(np.min_scalar_type(-len(distinct) - 2))
+            distinct = pd.Index(np.asarray(distinct), name=option)
         blank = positions < 0
         if "" in distinct:
             blank |= positions == distinct.get_loc("")
@@ -58,6 +108,10 @@ class Source:
                 "Fill it in or delete the row."
             )
         return positions, distinct
+
+    def values(self, frame: pd.DataFrame, name: object, option: str) -> Any:
+        column = self.column(frame, name, option)
+        return column.array if self.runs else column.to_numpy()
 
     def named(self, frame: pd.DataFrame, names: Sequence[str]) -> Any:
         """The column that has the first of ``names``, whatever its case and punctuation, or None."""
@@ -79,9 +133,7 @@ class Source:
         if not pd.api.types.is_numeric_dtype(column):
             text = column.astype(str).str.strip()
             is_blank = is_blank | text.str.upper().isin(["", "NA", "N/A", "NAN", "."]).to_numpy()
-            # "1,000" is a thousand to some and one to others, so it stays unreadable.
-            column = text.str.replace(r"^(?![+-]?[1-9]\d{0,2},\d{3}$)([+-]?\d+),(\d+)$", r"\1.\2", regex=True)
-        values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+        values = as_numbers(column)
         self.refuse(frame, name, ~np.isfinite(values) & ~(is_blank & may_be_blank), "a plain number")
         return values
 

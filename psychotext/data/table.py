@@ -9,8 +9,13 @@ import numpy as np
 import pandas as pd
 
 from psychotext.data import matrix as mx
+from psychotext.data.connections import item_components
+from psychotext.data.partitions import Partitioned
+from psychotext.data.source import as_numbers
 from psychotext.exceptions import DataError, OptionError
 from psychotext.findings import counted, quoted
+
+MATRICES = ("codes", "answers", "cell_tests")
 
 
 @dataclass(frozen=True)
@@ -55,10 +60,10 @@ class ResponseTable:
     @cached_property
     def scores(self) -> mx.Matrix:
         """The codes after treatment: only scores and not presented remain."""
-        codes = mx.stored(self.codes)
-        if codes.size == 0 or codes.min() >= 0:
+        if mx.lowest_code(self.codes) >= 0:
             return self.codes
-        return mx.with_values(self.codes, self.treatment.apply(codes))
+        treatment = self.treatment
+        return mx.with_values(self.codes, lambda codes, _: treatment.apply(codes))
 
     @cached_property
     def person_totals(self) -> tuple[np.ndarray, np.ndarray]:
@@ -70,7 +75,7 @@ class ResponseTable:
 
     @cached_property
     def n_categories(self) -> int:
-        return max(int(mx.stored(self.scores).max(initial=0)), 2)
+        return mx.highest_code(self.scores)
 
     @cached_property
     def item_totals(self) -> np.ndarray:
@@ -93,6 +98,15 @@ class ResponseTable:
         """Each item's highest score given, and at least 1."""
         return (np.arange(self.n_categories)[:, None] * (self.item_totals > 0)).max(axis=0, initial=1)
 
+    @cached_property
+    def item_blocks(self) -> np.ndarray:
+        """For each item, the first of those that persons join it to."""
+        return item_components(self.scores, self.weights)
+
+    def fetched(self) -> "ResponseTable":
+        """The table in this process, for work that is not done on a cluster."""
+        return self._with_matrices(mx.fetched) if isinstance(self.codes, Partitioned) else self
+
     def require_binary(self) -> None:
         if self.n_categories > 2:
             raise DataError(
@@ -108,15 +122,14 @@ class ResponseTable:
     def notes(self) -> tuple[str, ...]:
         """What was understood, and how each kind of absent answer is treated."""
         notes = list(self.reading_notes)
-        codes = mx.stored(self.codes)
         for code, kind, treated_as in (
             (mx.OMITTED, "Omitted", self.treatment.omitted_as),
             (mx.NOT_REACHED, "Not reached", self.treatment.not_reached_as),
         ):
-            if count := np.count_nonzero(codes == code):
+            if count := mx.count(self.codes, code):
                 outcome = "scored wrong" if treated_as == "wrong" else "left out"
                 notes.append(f"{kind}: {counted(count, 'answer')}, {outcome}.")
-        if mx.is_dense(self.codes) and (count := codes.size - np.count_nonzero(codes)):
+        if mx.is_dense(self.codes) and (count := mx.count(self.codes, mx.NOT_PRESENTED)):
             notes.append(
                 f"Not presented: {counted(count, 'blank or missing cell')}, left out. "
                 'If blanks are skipped answers, pass omitted="" (--omitted "").'
@@ -127,15 +140,8 @@ class ResponseTable:
 
     def without_items(self, items: Any) -> "ResponseTable":
         kept = np.flatnonzero(~excluded(self.items, items))
-
-        def cut(matrix: mx.Matrix | None) -> mx.Matrix | None:
-            return None if matrix is None else mx.take_columns(matrix, kept)
-
-        return replace(
-            self,
-            codes=cut(self.codes),
-            answers=cut(self.answers),
-            cell_tests=cut(self.cell_tests),
+        return self._with_matrices(
+            lambda matrix: mx.take_columns(matrix, kept),
             items=self.items[kept],
             key=None if self.key is None else tuple(self.key[item] for item in kept),
         )
@@ -143,19 +149,15 @@ class ResponseTable:
     def with_unanswered(self, items: pd.Index) -> "ResponseTable":
         """With further items, which nobody was shown."""
 
-        def widen(matrix: mx.Matrix | None) -> mx.Matrix | None:
-            if matrix is None or mx.is_dense(matrix):
-                return None if matrix is None else np.pad(matrix, ((0, 0), (0, len(items))))
-            return type(matrix)(
-                (matrix.data, matrix.indices, matrix.indptr),
-                (len(self.persons), len(self.items) + len(items)),
+        def widen(part: mx.Matrix) -> mx.Matrix:
+            if mx.is_dense(part):
+                return np.pad(part, ((0, 0), (0, len(items))))
+            return type(part)(
+                (part.data, part.indices, part.indptr), (part.shape[0], part.shape[1] + len(items))
             )
 
-        return replace(
-            self,
-            codes=widen(self.codes),
-            answers=widen(self.answers),
-            cell_tests=widen(self.cell_tests),
+        return self._with_matrices(
+            lambda matrix: mx.mapped(widen, matrix),
             items=self.items.append(items).rename("item"),
             key=None if self.key is None else self.key + (frozenset(),) * len(items),
         )
@@ -172,7 +174,13 @@ class ResponseTable:
                 "Pass a Series by person id."
             )
         numbers = parse_weights(pd.Series(np.asarray(weights)), lambda row: f'Person "{self.persons[row]}"')
+        if not numbers.any():
+            raise DataError("Every weight is zero. Give at least one person a positive weight.")
         return replace(self, weights=numbers)
+
+    def _with_matrices(self, change: Callable[[mx.Matrix], mx.Matrix], **others: Any) -> "ResponseTable":
+        present = [name for name in MATRICES if getattr(self, name) is not None]
+        return replace(self, **{name: change(getattr(self, name)) for name in present}, **others)
 
 
 def excluded(ids: pd.Index, names: Any) -> np.ndarray:
@@ -197,16 +205,16 @@ def as_list(names: Any) -> list[Any]:
 
 
 def parse_weights(values: pd.Series, locate: Callable[[int], str]) -> np.ndarray:
-    weights = pd.to_numeric(values, errors="coerce").to_numpy(dtype=float, na_value=np.nan, copy=True)
+    positions, distinct = pd.factorize(
+        values.map(str) if values.dtype == object else values, use_na_sentinel=False
+    )
+    weights = as_numbers(pd.Series(np.asarray(distinct)))[positions]
     bad = ~(np.isfinite(weights) & (weights >= 0))
     if bad.any():
         row = int(bad.argmax())
         raise DataError(
-            f'{locate(row)}: the weight is "{values.iloc[row]}". '
-            "Give everyone a number of zero or more, written with a decimal point."
+            f'{locate(row)}: the weight is "{values.iloc[row]}". Give everyone a number of zero or more.'
         )
-    if not weights.any():
-        raise DataError("Every weight is zero. Give at least one person a positive weight.")
     return weights
 
 

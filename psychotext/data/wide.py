@@ -89,7 +89,7 @@ def wide_table(
         groups=None if group is None else sorted_groups(*source.ids(frame, group, "group")),
         groups_are_tests=group is not None and group == test,
     )
-    return table if weights is None or weight_column is not None else table.with_weights(weights)
+    return table if weights is None else table.with_weights(weight_values if weight_column else weights)
 
 
 def _person_ids(frame: pd.DataFrame, source: Source, person: Hashable) -> pd.Index:

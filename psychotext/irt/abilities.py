@@ -70,8 +70,7 @@ def _aligned(table: ResponseTable, bank_items: pd.Index, calibrated: np.ndarray)
     aligned = mx.take_columns(table.scores, np.maximum(columns, 0))
     if (columns >= 0).all():
         return aligned
-    is_given = columns >= 0 if mx.is_dense(aligned) else columns[aligned.indices] >= 0
-    return mx.with_values(aligned, mx.stored(aligned) * is_given)
+    return mx.with_values(aligned, lambda codes, items: codes * (columns[items] >= 0))
 
 
 def _person_priors(bank: "ItemBank", table: ResponseTable) -> np.ndarray | None:

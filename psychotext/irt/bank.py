@@ -17,6 +17,7 @@ from psychotext.findings import counted, facts_text, html_repr, quoted
 from psychotext.irt import tables
 from psychotext.irt.abilities import ability_table
 from psychotext.irt.categories import BINARY, Scores, score_values
+from psychotext.irt.foreign_tables import items_of, mirt_table
 from psychotext.irt.latent import Grid, Latent
 from psychotext.irt.merging import merged, predicted_items
 from psychotext.irt.models import MODELS, get_model, model_of_items
@@ -24,6 +25,7 @@ from psychotext.irt.models.base import ItemModel
 from psychotext.irt.priors import Prior, describe_priors
 from psychotext.irt.raw_scores import Form, score_table
 from psychotext.irt.scoring import METHODS
+from psychotext.memory import require_memory
 from psychotext.runtime import row_blocks
 
 
@@ -64,7 +66,12 @@ class ItemBank:
 
     @staticmethod
     def from_frame(
-        table: pd.DataFrame, *, D: float | None = None, mean: float = 0.0, sd: float = 1.0
+        table: pd.DataFrame,
+        *,
+        D: float | None = None,
+        model: str | None = None,
+        mean: float = 0.0,
+        sd: float = 1.0,
     ) -> "ItemBank":
         """A bank of parameters from elsewhere.
 
@@ -72,10 +79,13 @@ class ItemBank:
         ----------
         table : DataFrame
             By item id, with ``b`` and optionally ``a``, ``c`` (or ``g``) and ``u``; or with ``slope``
-            and ``intercept`` (or ``a1`` and ``d``) in place of ``a`` and ``b``.
+            and ``intercept`` (or ``a1`` and ``d``) in place of ``a`` and ``b``. Partial-credit items
+            have ``b1``, ``b2``, ... or mirt's ``d1``, ``d2``, ...
         D : float
             The constant that multiplies the slopes: 1 or 1.702. An a/b table needs it here or in a
-            column ``D``; a slope-intercept table defaults to 1.
+            column ``D``; a slope-intercept table, or one with mirt's ``a``, ``b``, ``g`` and ``u``, defaults to 1.
+        model : {"grm", "gpcm", "pcm"}, optional
+            What thresholds ``b1``, ``b2``, ... belong to, unless a column ``model`` says so.
         mean, sd : float
             The ability distribution, used as the prior of EAP and MAP scores.
 
@@ -88,8 +98,7 @@ class ItemBank:
         """
         if not (np.isfinite(mean) and 0 < sd < np.inf):
             raise OptionError("mean must be finite and sd above zero.")
-        stored = tables.read_parameters(table, D).assign(n=np.nan, flags="", source="responses")
-        return ItemBank(get_model(tables.simplest_model(stored)), stored, Latent(float(mean), float(sd)), {})
+        return bank_of_items(items_of(table, D, model), Latent(float(mean), float(sd)), {})
 
     @staticmethod
     def from_text(predictions: pd.DataFrame) -> "ItemBank":
@@ -182,11 +191,16 @@ class ItemBank:
 
         Parameters
         ----------
-        form : {"difficulty", "slope-intercept"}
-            The logit is ``D * a * (theta - b)``, or ``D * (slope * theta + intercept)``.
+        form : {"difficulty", "slope-intercept", "mirt", "mirt-irt"}
+            The logit is ``D * a * (theta - b)``, or ``D * (slope * theta + intercept)``. The last two
+            are the table of mirt's ``coef`` with ``IRTpars`` false and true, where D is 1 and has no column.
         D : float
             1.702 gives the normal metric.
         """
+        if form in ("mirt", "mirt-irt"):
+            if D != 1:
+                raise OptionError("mirt's tables are in the logistic metric. Leave D out.")
+            return mirt_table(self._by_item(), is_irt=form == "mirt-irt")
         return tables.parameter_form(self._stored, form, D)
 
     def probability(self, theta: Any) -> pd.DataFrame:
@@ -284,6 +298,9 @@ class ItemBank:
         theta, values = _abilities(theta), self._values()
         calibrated = ~np.isnan(values).any(axis=1)
         points = self._score_values()[calibrated]
+        require_memory(
+            4 * len(theta) * len(values), f"Simulating {len(theta):,} persons", "Take fewer at a time."
+        )
         scores = np.empty((len(theta), calibrated.sum()), dtype=np.int8)
         for rows in row_blocks(len(theta), 2**16 // len(values)):
             chances = np.exp(self._model.log_probabilities(values[calibrated], theta[rows])).transpose(

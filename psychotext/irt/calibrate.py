@@ -3,6 +3,8 @@
 import numbers
 import warnings
 from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,10 @@ from psychotext.data.groups import with_groups
 from psychotext.data.responses import Responses, as_table
 from psychotext.exceptions import ConvergenceWarning, EstimateWarning, OptionError
 from psychotext.findings import TITLES, quoted
-from psychotext.irt.backends import get_backend
+from psychotext.irt.backends import chosen_backend
+from psychotext.irt.checkpoints import Checkpoints, fingerprint
 from psychotext.irt.estimation import Settings, estimate
+from psychotext.irt.footprint import require_room_to_fit
 from psychotext.irt.models.base import ItemModel
 from psychotext.irt.priors import resolve_priors
 from psychotext.irt.results import IRTFit
@@ -31,7 +35,9 @@ def fit_irt(
     reference: Any = None,
     anchors: Any = None,
     text_priors: Any = None,
-    backend: str = "auto",
+    backend: Any = "auto",
+    device: str = "auto",
+    checkpoints: str | PathLike[str] | None = None,
     se: bool = True,
     tolerance: float = 1e-7,
     max_cycles: int = 2000,
@@ -71,8 +77,15 @@ def fit_irt(
     text_priors : DataFrame, optional
         Predictions of b from text, with ``difficulty`` and ``sd`` by item id. Each becomes its item's
         prior, and an item that nobody has answered enters the bank on that alone.
-    backend : {"auto", "numpy"}
-        What runs the E-step.
+    backend : {"auto", "numpy", "torch", "dask"} or dask.distributed.Client
+        What runs the E-step. ``"auto"`` is the cluster that holds the responses, if one does; a CUDA GPU
+        from 20 million answers on; and otherwise numpy. ``"dask"`` uses the current client, or starts a
+        local cluster for the fit.
+    device : str
+        For torch: ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
+    checkpoints : path, optional
+        A folder in which the fit saves its state every ten seconds, and when it is interrupted. The same
+        call then resumes.
     se : bool
         Whether to compute standard errors from the observed information.
     tolerance : float
@@ -100,16 +113,19 @@ def fit_irt(
             "reference= names one of the groups, and is not for use with anchors, which set the scale."
         )
     spec = specify(table, model, anchors, text_priors)
-    settings = Settings(
-        priors=resolve_priors(priors, spec.model.default_priors, spec.model.prior_families),
-        fixed=_fixed_by_item(fixed, spec.model, spec.responses.items),
-        reference=reference,
-        backend=get_backend(backend),
-        se=se,
-        tolerance=tolerance,
-        max_cycles=max_cycles,
-    )
-    fit = IRTFit(spec, estimate(spec, settings))
+    resolved = resolve_priors(priors, spec.model.default_priors, spec.model.prior_families)
+    held = _fixed_by_item(fixed, spec.model, spec.responses.items)
+    require_room_to_fit(spec, se=se)
+
+    def identity() -> list[Any]:
+        parameters = spec.parameter_table(np.ones(len(spec.scores)), held, resolved)
+        known = [parameters.start, parameters.free, spec.predicted]
+        return [*fingerprint(spec.categories), spec.model.name, *known, resolved, reference, tolerance]
+
+    saved = Checkpoints(None if checkpoints is None else Path(checkpoints), identity)
+    with chosen_backend(backend, device, table.codes) as factory, saved.saved_if_interrupted():
+        settings = Settings(resolved, held, factory, se, tolerance, max_cycles, reference, saved)
+        fit = IRTFit(spec, estimate(spec, settings))
     _warn(fit.review)
     return fit
 

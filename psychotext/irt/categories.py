@@ -30,7 +30,7 @@ def used_scores(table: ResponseTable) -> list[Scores]:
 
 def categorised(codes: mx.Matrix, scores: Sequence[Scores]) -> Categorised:
     """Codes of categories in place of scores. A score that an item lacks counts as its next lower one."""
-    highest = int(mx.stored(codes).max(initial=mx.RIGHT))
+    highest = mx.highest_code(codes)
     strays = np.zeros(len(scores), dtype=bool)
     if highest == mx.RIGHT and set(scores) == {BINARY}:
         return Categorised(codes, strays)
@@ -41,7 +41,9 @@ def categorised(codes: mx.Matrix, scores: Sequence[Scores]) -> Categorised:
     for score in np.flatnonzero(lacks.any(axis=0)).tolist():
         strays |= lacks[:, score] & (mx.column_sums(codes, mx.WRONG + score, np.ones(codes.shape[0])) > 0)
     is_unchanged = not strays.any() and all(own == tuple(range(len(own))) for own in scores)
-    return Categorised(codes if is_unchanged else mx.recoded(codes, lookup), strays)
+    if not is_unchanged:
+        codes = mx.with_values(codes, lambda given, items: lookup[items, given])
+    return Categorised(codes, strays)
 
 
 def score_values(scores: Sequence[Scores], n_categories: int) -> np.ndarray:

@@ -151,11 +151,11 @@ def dif(
 
 def _pair(table: ResponseTable, reference: int, focal: int) -> ResponseTable:
     assert table.groups is not None
-    rows = np.flatnonzero(np.isin(table.groups.codes, [reference, focal]) & (table.person_totals[0] > 0))
+    rows = np.isin(table.groups.codes, [reference, focal]) & (table.person_totals[0] > 0)
     groups = pd.Categorical.from_codes((table.groups.codes[rows] == focal).astype(int), [0, 1])
     return ResponseTable(
-        mx.dense(table.scores[rows]),
-        pd.RangeIndex(len(rows)),
+        mx.dense(mx.take_rows(table.scores, rows)),
+        pd.RangeIndex(len(groups)),
         table.items,
         table.weights[rows],
         Treatment(),

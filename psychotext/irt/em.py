@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psychotext.irt.anderson import Anderson
+from psychotext.irt import anderson
 from psychotext.irt.backends.base import Backend, Statistics
+from psychotext.irt.checkpoints import Checkpoints, State
 from psychotext.irt.expansion import rescale
 from psychotext.irt.latent import Grid, needed_spacing
 from psychotext.irt.models.base import ItemModel
@@ -29,6 +30,7 @@ class Problem:
     backend: Backend
     longest: int  # the most answers that one person gave
     population: Population
+    checkpoints: Checkpoints
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,39 @@ class _Cycle(NamedTuple):
         )
 
 
+class _State(NamedTuple):
+    """All that a cycle takes over from those before it."""
+
+    point: np.ndarray
+    grid: Grid
+    history: anderson.History = ()
+    retreat: np.ndarray | None = None  # the plain EM step, while an extrapolated one is on trial
+    best: float = -math.inf
+    distance: float = 0.0
+    likely_last: bool = False
+    cycles: int = 0
+
+    def as_arrays(self) -> State:
+        numbers = (self.grid.size, self.grid.reach, self.grid.n_knots or 0, *self[4:])
+        arrays = {"point": self.point, "history": np.array(self.history), "numbers": np.array(numbers, float)}
+        return arrays if self.retreat is None else arrays | {"retreat": self.retreat}
+
+    @classmethod
+    def from_arrays(cls, arrays: State) -> "_State":
+        size, reach, n_knots, best, distance, likely_last, cycles = arrays["numbers"].tolist()
+        grid, history = Grid(int(size), reach, int(n_knots) or None), tuple(map(tuple, arrays["history"]))
+        return cls(
+            arrays["point"],
+            grid,
+            history,
+            arrays.get("retreat"),
+            best,
+            distance,
+            bool(likely_last),
+            int(cycles),
+        )
+
+
 def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool = True) -> Solution:
     """Climb until the next step would change no item's curve by more than ``tolerance``.
 
@@ -66,32 +101,32 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
     """
     model, table, epsilon = problem.model, problem.table, problem.backend.epsilon
     tolerance = max(tolerance, 800 * epsilon)  # below this, rounding steers the extrapolation
-    point = np.append(table.start, problem.population.values)
-    grid = _grid_for(problem, point, None)
-    anderson = Anderson()
-    retreat = None  # the plain EM step, while an extrapolated one is on trial
-    best, last_distance, likely_last = -math.inf, 0.0, False
+    if (saved := problem.checkpoints.next_run()) is not None:
+        state = _State.from_arrays(saved)
+    else:
+        start = np.append(table.start, problem.population.values)
+        state = _State(start, _grid_for(problem, start, None))
 
     # An iterator has no length: a bar that counted up to max_cycles would promise the wrong time.
-    for cycles in progress(iter(range(1, max_cycles + 1)), "EM cycles"):
-        is_precise = precise and (likely_last or epsilon < 1e-12)
+    for cycles in progress(iter(range(state.cycles + 1, max(max_cycles, state.cycles + 1) + 1)), "EM cycles"):
+        problem.checkpoints.reach(state.as_arrays)
+        point, grid = state.point, state.grid
+        is_precise = precise and (state.likely_last or epsilon < 1e-12)
         statistics = _expect(problem, point, grid, precise=is_precise)
         values, population = _split(problem, point)
         height = (
             statistics.log_likelihood + prior_terms(model, table, values).value.sum() + population.log_prior()
         )
-        if retreat is not None and not height >= best - (epsilon + 1e-13) * abs(best):
-            point, retreat, likely_last = retreat, None, False
-            anderson.forget()
+        if state.retreat is not None and not height >= state.best - (epsilon + 1e-13) * abs(state.best):
+            state = _State(state.retreat, grid, best=state.best, distance=state.distance, cycles=cycles)
             continue
 
         cycle = _update(problem, point, grid, statistics)
-        guess = anderson.extrapolate(point, cycle.image, cycle.whiten)
-        following = cycle.image if guess is None else _project(problem, guess)
-        best, retreat = height, None if guess is None else cycle.image
+        history = anderson.remembering(state.history, point, cycle.image)
+        guess = anderson.extrapolate(history, cycle.whiten)
+        following, retreat = (cycle.image, None) if guess is None else (_project(problem, guess), cycle.image)
         # EM's own step understates the way left to go, so the extrapolated one must be short too.
         distance = float(np.abs(cycle.whiten(np.array([cycle.image, following]) - point)).max())
-        likely_last, last_distance = distance**2 < tolerance * last_distance, distance
 
         is_close = guess is not None and distance < tolerance
         if is_close or cycles % 4 == 2:
@@ -103,11 +138,15 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
                     point, grid = following, Grid(grid.size, grid.reach)
                     statistics = _expect(problem, point, grid, precise=True) if precise else statistics
                 return Solution(*_split(problem, point), grid, statistics, converged=True, cycles=cycles)
-        point = following
+        likely_last = distance**2 < tolerance * state.distance
+        state = _State(following, grid, history, retreat, height, distance, likely_last, cycles)
 
-    point, grid = point if retreat is None else retreat, Grid(grid.size, grid.reach)
+    point, grid = (
+        state.point if state.retreat is None else state.retreat,
+        Grid(state.grid.size, state.grid.reach),
+    )
     statistics = _expect(problem, point, grid, precise=True) if precise else statistics
-    return Solution(*_split(problem, point), grid, statistics, converged=False, cycles=max_cycles)
+    return Solution(*_split(problem, point), grid, statistics, converged=False, cycles=state.cycles)
 
 
 def _split(problem: Problem, point: np.ndarray) -> tuple[np.ndarray, Population]:

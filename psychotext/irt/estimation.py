@@ -11,6 +11,7 @@ from psychotext.exceptions import IdentificationError
 from psychotext.findings import counted
 from psychotext.irt.backends import BackendFactory
 from psychotext.irt.backends.base import Backend
+from psychotext.irt.checkpoints import Checkpoints
 from psychotext.irt.em import Problem, Solution, run_em, typical_information
 from psychotext.irt.grouping import group_sizes, population_for
 from psychotext.irt.inference import itemwise_covariance, observed_uncertainty
@@ -38,7 +39,8 @@ class Settings:
     se: bool
     tolerance: float
     max_cycles: int
-    reference: Any = None
+    reference: Any
+    checkpoints: Checkpoints
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,8 @@ class Estimates:
     converged: bool
     cycles: int
     se_method: str | None
+    backend: str
+    resumed: bool
 
 
 def estimate(spec: Specification, settings: Settings) -> Estimates:
@@ -84,7 +88,7 @@ def estimate(spec: Specification, settings: Settings) -> Estimates:
         is_screen = set(model.name.split("+")) <= {"2pl", "grm"} and not (settings.priors or settings.fixed)
         is_screen &= not table.has_own_prior.any()
         if not is_screen and len(items) > 2:
-            plain_slopes[items] = _screen_slopes(spec, items, backend, patterns.longest)
+            plain_slopes[items] = _screen_slopes(spec, items, backend, patterns.longest, settings.checkpoints)
             table = spec.parameter_table(np.nan_to_num(plain_slopes, nan=1), settings.fixed, settings.priors)
             plain_slopes[~varies] = np.nan
         contrary = _contrary(model, table, plain_slopes, responses.item_answers)
@@ -100,7 +104,9 @@ def estimate(spec: Specification, settings: Settings) -> Estimates:
             may_share=bool(settings.priors),
             reference=settings.reference,
         )
-        problem = Problem(model, table.take(items), backend, patterns.longest, population)
+        problem = Problem(
+            model, table.take(items), backend, patterns.longest, population, settings.checkpoints
+        )
         solution = _solve(problem, settings, group_sizes(responses))
     if is_screen:
         plain_slopes[items] = model.slopes(solution.values)
@@ -129,6 +135,8 @@ def estimate(spec: Specification, settings: Settings) -> Estimates:
         converged=solution.converged,
         cycles=solution.cycles,
         se_method=se_method,
+        backend=backend.name,
+        resumed=settings.checkpoints.resumed,
     )
     placed = ~joint & (answered | table.has_own_prior) & is_placeable
     if placed.any():
@@ -160,13 +168,15 @@ def _solve(problem: Problem, settings: Settings, sizes: np.ndarray) -> Solution:
     return replace(solution, cycles=cycles + solution.cycles)
 
 
-def _screen_slopes(spec: Specification, items: np.ndarray, backend: Backend, longest: int) -> np.ndarray:
+def _screen_slopes(
+    spec: Specification, items: np.ndarray, backend: Backend, longest: int, checkpoints: Checkpoints
+) -> np.ndarray:
     """Rough slopes without priors: they show what a prior or a common slope would hide."""
     screen = model_of_items(["grm"] * len(items), [len(spec.scores[item]) for item in items])
     table = screen.parameter_table(spec.totals[items], np.ones(len(items)), {}, {})
     reach = np.where(screen.scale_directions(table.start)[:, :, 1] != 0, _STEEPEST_SCREENED, np.inf)
     table = replace(table, lower=np.maximum(table.lower, -reach), upper=np.minimum(table.upper, reach))
-    problem = Problem(screen, table, backend, longest, Population.standard())
+    problem = Problem(screen, table, backend, longest, Population.standard(), checkpoints)
     return screen.slopes(run_em(problem, tolerance=1e-2, max_cycles=40, precise=False).values)
 
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from psychotext.data import matrix as mx
+from psychotext.data.connections import components, group_components
 from psychotext.data.groups import reference_group
 from psychotext.data.table import ResponseTable
 from psychotext.findings import Finding, counted, quoted
@@ -69,10 +68,9 @@ def connection_findings(table: ResponseTable, anchors: np.ndarray) -> Iterator[F
         f"{'; '.join(described)}{'; and others' * (len(sizes) > 4)}. "
     )
     if table.persons.nlevels > 1:
-        persons = pd.factorize(table.persons.get_level_values(0))[0]
-        if len(
-            np.unique(_components(blocks[table.groups.codes], persons, blocks.max() + 1)[sizes.index])
-        ) < len(sizes):
+        persons = table.persons.codes[0].astype(np.int64) + len(names)
+        by_persons = components(blocks[table.groups.codes], persons, persons.max() + 1)
+        if len(np.unique(by_persons[sizes.index])) < len(sizes):
             message = message.replace(" or persons", "") + (
                 "Some persons sat more than one, but each sitting has its own ability; to link by them, fit "
                 "without groups. "
@@ -84,17 +82,8 @@ def connection_findings(table: ResponseTable, anchors: np.ndarray) -> Iterator[F
 def _blocks(table: ResponseTable, fitted: np.ndarray, anchors: np.ndarray) -> tuple[np.ndarray, int]:
     """Each group's block, and the block that the anchors hold. The bank counts as one more group."""
     assert table.groups is not None
-    rows, items = mx.cells(table.scores)
-    links, n_groups = fitted[items] & (table.weights[rows] > 0), len(table.groups.categories)
-    held = np.flatnonzero(anchors)
-    groups = np.append(table.groups.codes[rows[links]].astype(np.int32), np.full(len(held), n_groups))
-    labels = _components(groups, np.append(items[links], held), n_groups + 1)
-    return labels[:-1], int(labels[-1])
-
-
-def _components(owners: np.ndarray, shared: np.ndarray, n_owners: int) -> np.ndarray:
-    from scipy.sparse.csgraph import connected_components
-
-    size = n_owners + int(shared.max(initial=0)) + 1
-    graph = sparse.coo_array((np.ones(len(owners), dtype=bool), (owners, shared + n_owners)), (size, size))
-    return connected_components(graph.tocsr(), directed=False)[1][:n_owners]
+    n_groups = len(table.groups.categories)
+    labels = group_components(table.scores, table.weights, table.groups.codes, n_groups, fitted)
+    held = labels[n_groups:][anchors]
+    bank = int(held.min(initial=n_groups))
+    return np.where(np.isin(labels[:n_groups], held), bank, labels[:n_groups]), bank

@@ -10,18 +10,19 @@ import numpy as np
 from scipy import sparse
 
 from psychotext.data import matrix as mx
-from psychotext.runtime import row_blocks
+from psychotext.runtime import map_blocks, row_blocks
 
-# Above this share of filled cells, dense products win although they multiply by zeros.
-_DENSE_FROM = 0.12
 _DENSE_CELLS_PER_BLOCK = 1 << 18
-_SPARSE_CELLS_PER_BLOCK = 1 << 16
+_SPARSE_CELLS_PER_BLOCK, _SCATTERED_CELLS_PER_BLOCK = 1 << 16, 1 << 20
+_MOST_ROWS_AT_ONCE = 4096
 
 
-def fastest_layout(scores: mx.Matrix) -> mx.Matrix:
-    if mx.n_filled(scores) >= _DENSE_FROM * scores.shape[0] * scores.shape[1]:
-        return mx.dense(scores)
-    return sparse.csr_array(scores)
+def one_hot(scores: mx.Matrix, n_categories: int) -> sparse.csr_array:
+    """Persons x the rows of a table that is flattened item by item."""
+    scores = sparse.csr_array(scores)
+    columns = scores.indices.astype(np.int32) * n_categories + (scores.data - mx.WRONG)
+    shape = (scores.shape[0], scores.shape[1] * n_categories)
+    return sparse.csr_array((np.ones(scores.nnz, dtype=np.uint8), columns, scores.indptr), shape)
 
 
 @dataclass(frozen=True)
@@ -34,25 +35,34 @@ class Block:
 
     def cast(self, dtype: type) -> mx.Matrix:
         """The indicators as floats. They are stored as bytes, and widened while in cache."""
-        return self.marks.astype(dtype)
+        marks = self.marks
+        if mx.is_dense(marks):
+            return marks.astype(dtype)
+        return sparse.csr_array((marks.data.astype(dtype), marks.indices, marks.indptr), marks.shape)
 
     def sum_by_person(self, marks: mx.Matrix, flat: np.ndarray) -> np.ndarray:
         """Nodes x persons."""
         if mx.is_dense(marks):
             return flat.T @ marks.T
-        return np.ascontiguousarray((marks @ flat[self.columns]).T)
+        by_person = marks @ flat[self.columns]
+        # Turning a block that is too large for the cache costs more than it saves.
+        return by_person.T if len(by_person) > _MOST_ROWS_AT_ONCE else np.ascontiguousarray(by_person.T)
 
 
 class Indicators:
     """The blocks of one score matrix."""
 
-    def __init__(self, scores: mx.Matrix, n_categories: int = 2) -> None:
+    def __init__(self, scores: mx.Matrix, n_categories: int, *, is_summed_by_item: bool = False) -> None:
         self.n_items = scores.shape[1]
         self.n_categories = n_categories
         # With no gaps the lowest category is implied, and one constant column stands in for it.
         self.complete = mx.is_dense(scores) and mx.is_complete(scores)
         self.n_columns = self.n_items * (n_categories - self.complete) + self.complete
-        self.blocks = self._dense_blocks(scores) if mx.is_dense(scores) else self._sparse_blocks(scores)
+        self.blocks = (
+            self._dense_blocks(scores)
+            if mx.is_dense(scores)
+            else self._sparse_blocks(scores, is_summed_by_item)
+        )
 
     def flatten(self, table: np.ndarray) -> np.ndarray:
         by_category = table.transpose(1, 0, 2)
@@ -81,28 +91,37 @@ class Indicators:
             Block(rows, slice(None), marks[rows].view(np.uint8)) for rows in row_blocks(len(scores), size)
         ]
 
-    def _sparse_blocks(self, scores: sparse.csr_array) -> list[Block]:
-        size = min(_SPARSE_CELLS_PER_BLOCK * scores.shape[0] // max(scores.nnz, 1), 4096)
-        blocks = []
-        for rows in row_blocks(scores.shape[0], size):
+    def _sparse_blocks(self, scores: sparse.csr_array, is_summed_by_item: bool) -> list[Block]:
+        n_persons, per_person = scores.shape[0], max(scores.nnz, 1) / max(scores.shape[0], 1)
+        size = min(int(_SPARSE_CELLS_PER_BLOCK / per_person), _MOST_ROWS_AT_ONCE)
+        sample = scores[n_persons // 2 : n_persons // 2 + max(size, 1)].indices
+        # Where neighbours share few items, a small block would spend its time on the table, not the answers.
+        is_scattered = 16 * len(np.unique(sample)) > len(sample)
+        if is_scattered and is_summed_by_item:
+            size = min(int(_SCATTERED_CELLS_PER_BLOCK / per_person), 16 * _MOST_ROWS_AT_ONCE)
+
+        def block(rows: slice) -> Block:
             part = scores[rows]
-            flat_columns = (part.data.astype(np.int32) - mx.WRONG) * self.n_items + part.indices
-            columns, local = np.unique(flat_columns, return_inverse=True)
+            local = (part.data.astype(np.int32) - mx.WRONG) * self.n_items + part.indices
+            columns: np.ndarray | slice = slice(None)
+            if not is_scattered:
+                is_used = np.bincount(local, minlength=self.n_columns) > 0
+                columns, local = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[local]
             entries = (np.ones(part.nnz, dtype=np.uint8), local.astype(np.int32), part.indptr)
-            marks = sparse.csr_array(entries, shape=(part.shape[0], len(columns)))
-            marks.sort_indices()
-            blocks.append(Block(rows, columns, marks))
-        return blocks
+            width = self.n_columns if isinstance(columns, slice) else len(columns)
+            return Block(rows, columns, sparse.csr_array(entries, shape=(part.shape[0], width)))
+
+        return list(map_blocks(block, row_blocks(n_persons, size)))
 
 
 def exponentiate(log_joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Turn nodes x persons log densities, in place, into densities that peak at 1.
+    """Turn (stacks of) nodes x persons log densities, in place, into densities that peak at 1.
 
     Returns each person's peak, which was taken out, and the sum of what is left.
     """
-    peak = log_joint.max(axis=0)
-    log_joint -= peak
+    peak = log_joint.max(axis=-2)
+    log_joint -= peak[..., None, :]
     # Subnormal numbers, here or in the products that follow, are many times slower.
     np.clip(log_joint, -50 if log_joint.dtype == np.float32 else -300, 0, out=log_joint)
     np.exp(log_joint, out=log_joint)
-    return peak, log_joint.sum(axis=0)
+    return peak, log_joint.sum(axis=-2)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from psychotext.irt.em import Problem, Solution
 from psychotext.irt.models.base import ItemModel
-from psychotext.irt.objective import Objective, probability_table
+from psychotext.irt.objective import Objective, by_chunks, probability_table
 from psychotext.irt.parameters import ParameterTable
 from psychotext.runtime import one_blas_thread
 
@@ -33,21 +33,24 @@ def observed_uncertainty(problem: Problem, solution: Solution) -> Uncertainty:
     population = solution.population
     theta, unknown = population.frame.nodes(grid), np.full(population.values.shape, np.nan)
     blockwise = n_items * width > MOST_PARAMETERS_JOINTLY or len(unknown) > MOST_GROUPS_JOINTLY
-    group_scores = population.scores(grid)[:, : 2 if population.free.any() and not blockwise else 0]
     with one_blas_thread():
+        counts = solution.statistics.counts
         complete = _complete_information(
-            Objective.on_occupied_nodes(model, table, theta, solution.statistics.counts), values, moves
+            Objective.on_occupied_nodes(model, table, theta, counts), values, moves
         )
-        missing = problem.backend.missing_information(
-            probability_table(model, values, theta),
-            population.log_weights(grid),
-            model.gradients(values, theta, width)[1] * moves[:, :, None, None],
-            group_scores,
-            blockwise=blockwise,
+        gradients = by_chunks(
+            lambda items: model.gradients(values[items], theta, width)[1] * moves[items, :, None, None],
+            n_items,
+            len(theta),
         )
-    if blockwise:
-        method = "observed information, item by item (ignores the uncertainty of the scale)"
-        return Uncertainty(itemwise_covariance(table, complete - missing, moving), unknown, method)
+        tables = probability_table(model, values, theta), population.log_weights(grid), gradients
+        if blockwise:
+            squares = np.einsum("jpkq,jrkq,jkq->jpr", gradients, gradients, counts)
+            observed = complete - squares + problem.backend.score_products(*tables)
+            method = "observed information, item by item (ignores the uncertainty of the scale)"
+            return Uncertainty(itemwise_covariance(table, observed, moving), unknown, method)
+        group_scores = population.scores(grid)[:, : 2 if population.free.any() else 0]
+        missing = problem.backend.missing_information(*tables, group_scores)
 
     observed = np.negative(missing, out=missing)
     places = np.arange(n_items * width).reshape(n_items, width)

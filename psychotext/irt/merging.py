@@ -7,8 +7,7 @@ import pandas as pd
 
 from psychotext.data.source import Source
 from psychotext.exceptions import DataError, OptionError
-from psychotext.irt.categories import BINARY
-from psychotext.irt.tables import read_parameters
+from psychotext.irt.foreign_tables import items_of
 
 
 def merged(own: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
@@ -28,8 +27,8 @@ def predicted_items(predictions: Any, like: pd.DataFrame | None = None) -> pd.Da
         binary = like[(like["scores"].map(len) == 2) & like["b"].notna()]
         typical = dict(binary[list(typical)].median()) if len(binary) else typical | {"a": like["a"].median()}
         model = binary["model"].mode()[0] if len(binary) else "2pl"
-    items = read_parameters(read_predictions(predictions).assign(**typical), 1.0)
-    return items.assign(n=0, flags="", source="text", model=model, scores=[BINARY] * len(items))
+    items = items_of(read_predictions(predictions).assign(**typical), 1.0)
+    return items.assign(n=0, source="text", model=model)
 
 
 def read_predictions(table: Any) -> pd.DataFrame:

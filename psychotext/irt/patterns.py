@@ -1,21 +1,16 @@
 """Scores in an order of their own, so that rounding cannot depend on the order of the input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from psychotext.data import matrix as mx
 from psychotext.data.table import ResponseTable
-from psychotext.irt.indicators import fastest_layout
 
 
 @dataclass(frozen=True, eq=False)
 class Patterns:
-    """Response patterns and their weights. Column k is item ``items[k]`` of the table.
-
-    Dense patterns are distinct and sorted by total score, so that neighbours have much the same
-    posterior. Sparse ones are sorted by first item, so that neighbours share items.
-    """
+    """Response patterns and their weights. Column k is item ``items[k]`` of the table."""
 
     scores: mx.Matrix
     weights: np.ndarray
@@ -24,30 +19,42 @@ class Patterns:
     groups: np.ndarray
     n_categories: int
 
+    def take(self, rows: np.ndarray) -> "Patterns":
+        scores = self.scores
+        taken = np.take(scores, rows, axis=0) if mx.is_dense(scores) else scores[rows]
+        return replace(self, scores=taken, weights=self.weights[rows], groups=self.groups[rows])
+
+    def ordered(self) -> "Patterns":
+        """Dense patterns become distinct and go by total score, so that neighbours have much the same
+        posterior. Sparse ones go by first item, group and set of items, so that neighbours share items.
+        """
+        own = replace(self, scores=mx.fastest_layout(self.scores))
+        scores, groups = own.scores, own.groups
+        keys = _row_keys(scores, self.longest, self.n_categories)
+        if not mx.is_dense(scores):
+            words = np.random.default_rng(0).integers(2**36, size=scores.shape[1]).astype(float)
+            firsts = scores.indices[scores.indptr[:-1]]
+            return own.take(np.lexsort((own.weights, keys, mx.row_sums(scores, None, words), groups, firsts)))
+
+        order = np.lexsort((keys, groups)) if groups.any() else np.argsort(keys)
+        is_new = np.ones(len(order), dtype=bool)
+        suspects = np.flatnonzero((np.diff(keys[order]) == 0) & (np.diff(groups[order]) == 0))
+        is_new[suspects + 1] = (scores[order[suspects]] != scores[order[suspects + 1]]).any(axis=1)
+        firsts = np.flatnonzero(is_new)
+        return replace(own.take(order[firsts]), weights=np.add.reduceat(own.weights[order], firsts))
+
 
 def patterns_of(table: ResponseTable, chosen: np.ndarray, n_categories: int) -> Patterns:
     """The patterns on the ``chosen`` items, without persons who answered none or weigh nothing."""
     items = _canonical_items(table, np.flatnonzero(chosen))
     scores = mx.take_columns(table.scores, items)
     answered = table.person_totals[0] if chosen.all() else mx.row_counts(scores)
-    weights = table.weights
-    groups = np.zeros(len(weights), dtype=np.int8) if table.groups is None else table.groups.codes
-    if not (useful := (answered > 0) & (weights > 0)).all():
-        scores, weights, groups = scores[useful], weights[useful], groups[useful]
-    scores = fastest_layout(scores)
+    groups = np.zeros(len(answered), dtype=np.int8) if table.groups is None else table.groups.codes
+    useful = (answered > 0) & (table.weights > 0)
     longest = int(answered[useful].max(initial=0))
-    keys = _row_keys(scores, longest, table.n_categories)
-    if not mx.is_dense(scores):
-        order = np.lexsort((weights, keys, groups, scores.indices[scores.indptr[:-1]]))
-        return Patterns(scores[order], weights[order], items, longest, groups[order], n_categories)
-
-    order = np.argsort(keys) if table.groups is None else np.lexsort((keys, groups))
-    is_new = np.ones(len(order), dtype=bool)
-    suspects = np.flatnonzero((np.diff(keys[order]) == 0) & (np.diff(groups[order]) == 0))
-    is_new[suspects + 1] = (scores[order[suspects]] != scores[order[suspects + 1]]).any(axis=1)
-    firsts = np.flatnonzero(is_new)
-    distinct, totals = np.take(scores, order[firsts], axis=0), np.add.reduceat(weights[order], firsts)
-    return Patterns(distinct, totals, items, longest, groups[order[firsts]], n_categories)
+    return Patterns(
+        mx.take_rows(scores, useful), table.weights[useful], items, longest, groups[useful], n_categories
+    )
 
 
 def _canonical_items(table: ResponseTable, items: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ class IRTFit(ItemBank):
     Made by `psychotext.fit_irt`.
     """
 
-    __slots__ = ("_estimates", "_responses", "_review", "_spec")
+    __slots__ = ("_abilities", "_estimates", "_responses", "_review", "_spec")
 
     def __init__(self, spec: Specification, estimates: Estimates) -> None:
         model, responses, table = spec.model, spec.responses, estimates.table
@@ -37,6 +37,7 @@ class IRTFit(ItemBank):
         reported = np.where(table.estimated, model.report(estimates.values), table.given)
         self._responses, self._spec = responses, spec
         self._estimates = estimates
+        self._abilities: dict[str, pd.DataFrame] = {}
         self._review = review_table(fit_findings(spec, estimates, errors))
 
         columns: dict[str, Any] = dict(zip(model.reported, reported.T, strict=True))
@@ -150,6 +151,18 @@ class IRTFit(ItemBank):
 
         write_report(self, path)
 
+    def to_excel(self, path: str | PathLike[str]) -> None:
+        """Write one workbook: the summary, the review list, and the tables of items, persons and checks."""
+        from psychotext.report.workbook import write_workbook
+
+        write_workbook(self, path)
+
+    def _own_scores(self, method: str) -> pd.DataFrame:
+        """Of the persons who were fitted. The checks, the report and its figures all want them."""
+        if method not in self._abilities:
+            self._abilities[method] = self.score(self.responses, method=method)
+        return self._abilities[method]
+
     def _grouped(self, table: ResponseTable) -> ResponseTable:
         """The very responses that were fitted keep their groups, though those were given apart."""
         table, own = super()._grouped(table), self._responses
@@ -171,7 +184,9 @@ class IRTFit(ItemBank):
         state = "converged" if self.converged else "NOT CONVERGED"
         return facts | {
             "Persons": f"{self.n_persons:,.0f}",
-            "Fit": f"{state} after {counted(self.n_cycles, 'EM cycle')} on {estimates.grid.size} nodes",
+            "Fit": f"{state} after {counted(self.n_cycles, 'EM cycle')} on {estimates.grid.size} nodes"
+            + ("" if estimates.backend == "numpy" else f" ({estimates.backend})")
+            + ", resumed from a checkpoint" * estimates.resumed,
             "Log-likelihood": f"{self.log_likelihood:,.3f} with {counted(self.n_parameters, 'parameter')}",
             "AIC, BIC": f"{self.aic:,.1f}, {self.bic:,.1f}",
             "Marginal reliability": f"{self.marginal_reliability:.3f}",

@@ -17,7 +17,6 @@ from psychotext.irt.models import MODELS
 from psychotext.irt.models.base import ItemModel
 from psychotext.irt.objective import probability_table
 from psychotext.irt.specification import Specification
-from psychotext.runtime import row_blocks
 
 TINY_SLOPE = 0.3
 _NO_SPREAD = 0.05
@@ -170,13 +169,11 @@ def _zero_score_findings(
     if mx.is_complete(responses.scores):
         chances = np.exp(log_wrong.sum(axis=0) + log_weights).sum(axis=1)[groups]
     else:
-        chances = np.concatenate(
-            [
-                np.exp(mx.row_sums(responses.scores[rows], None, log_wrong) + log_weights[groups[rows]]).sum(
-                    axis=1
-                )
-                for rows in row_blocks(len(weights), 1 << 14)
-            ]
+        chances = mx.by_rows(
+            lambda block, own: np.exp(mx.row_sums(block, None, log_wrong) + log_weights[own]).sum(axis=1),
+            mx.stacked,
+            responses.scores,
+            groups,
         )
     expected = weights @ chances
     if observed > 1.5 * expected and pdtrc(np.floor(observed) - 1, expected) < 1e-3:

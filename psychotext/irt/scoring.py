@@ -10,16 +10,17 @@ from collections.abc import Callable
 import numpy as np
 
 from psychotext.data import matrix as mx
-from psychotext.irt.indicators import Block, Indicators, exponentiate, fastest_layout
+from psychotext.irt.indicators import Block, Indicators, exponentiate
 from psychotext.irt.latent import Grid, Latent, needed_spacing
 from psychotext.irt.models.base import ItemModel
-from psychotext.irt.objective import probability_table
+from psychotext.irt.objective import by_chunks, probability_table
 from psychotext.runtime import map_blocks, one_blas_thread, progress
 
 METHODS = ("eap", "map", "ml", "wle")
 
 BlockScorer = Callable[[Block], np.ndarray]
 
+_VAST_BANK = 2000
 _WINDOW = np.arange(-2, 4)
 _COEFFICIENTS = np.linalg.inv(np.vander(_WINDOW, increasing=True))
 
@@ -36,16 +37,20 @@ def score_matrix(
 
     ``priors`` is each person's own mean and sd, 2 x persons, in place of those of ``latent``.
     """
-    with one_blas_thread():
-        indicators = Indicators(fastest_layout(scores), model.n_categories)
-        if method == "eap":
-            scorer = _posterior_means(
-                model, values, latent, indicators, int(mx.row_counts(scores).max()), priors
-            )
-        else:
-            scorer = _modes(model, values, latent, indicators, method, priors)
-        parts = map_blocks(scorer, indicators.blocks)
-        return np.hstack(list(progress(parts, "Scoring", total=len(indicators.blocks))))
+    longest = int(mx.row_counts(scores).max())
+
+    def score_part(part: mx.Matrix, own_priors: np.ndarray | None) -> np.ndarray:
+        own = None if own_priors is None else own_priors.T
+        with one_blas_thread():
+            indicators = Indicators(mx.fastest_layout(part), model.n_categories)
+            if method == "eap":
+                scorer = _posterior_means(model, values, latent, indicators, longest, own)
+            else:
+                scorer = _modes(model, values, latent, indicators, method, own)
+            blocks = progress(map_blocks(scorer, indicators.blocks), "Scoring", total=len(indicators.blocks))
+            return np.hstack(list(blocks)).T
+
+    return mx.by_parts(score_part, mx.stacked, scores, None if priors is None else priors.T).T
 
 
 def _posterior_means(
@@ -56,8 +61,9 @@ def _posterior_means(
     longest: int,
     priors: np.ndarray | None,
 ) -> BlockScorer:
-    # Sized for a test of 300 items at least, so that the grid seldom depends on who is in the batch.
-    information = np.sort(model.information(values, latent.nodes(Grid(25))), axis=0)[-max(longest, 300) :]
+    # Sized for a long test, so that the grid seldom depends on who is in the batch; a vast bank cannot afford to.
+    length = max(longest, 300 if len(values) <= _VAST_BANK else 32)
+    information = np.sort(model.information(values, latent.nodes(Grid(25))), axis=0)[-length:]
     spacing = needed_spacing(information.sum(axis=0).max(), np.abs(model.slopes(values)).max(), latent.sd)
     reach = 8.0
     if priors is not None:
@@ -97,15 +103,17 @@ def _modes(
     steps = spacing * np.arange(-(half := math.ceil(3 / spacing)), half + 1)
     theta, widths = latent.mean + scale * np.sinh(steps), scale * np.cosh(steps) * spacing
 
-    probabilities, first, second = model.theta_derivatives(values, theta)
-    score_table = indicators.flatten(first)
+    def flat_table(term: Callable[..., np.ndarray]) -> np.ndarray:
+        def of(items: slice) -> np.ndarray:
+            derivatives = model.theta_derivatives(values[items], theta)
+            return np.broadcast_to(term(*derivatives), derivatives[0].shape)
+
+        return indicators.flatten(by_chunks(of, len(values), len(theta)))
+
+    score_table = flat_table(lambda _, first, __: first)
     if method == "wle":
-        information_table, bias_table = (
-            indicators.flatten(
-                np.broadcast_to((probabilities * first * term).sum(axis=1)[:, None], first.shape)
-            )
-            for term in (first, second)
-        )
+        information_table = flat_table(lambda p, first, _: (p * first * first).sum(axis=1, keepdims=True))
+        bias_table = flat_table(lambda p, first, second: (p * first * second).sum(axis=1, keepdims=True))
 
     def score(block: Block) -> np.ndarray:
         marks = block.cast(np.float64)

@@ -121,7 +121,7 @@ def person_item_map(result: IRTFit, *, scores: pd.DataFrame | None = None, ax: A
     """
     if not isinstance(result, IRTFit):
         raise OptionError("A bank holds no persons, so it has no person-item map. Pass the fit.")
-    scores = result.score(result.responses) if scores is None else scores
+    scores = result._own_scores("eap") if scores is None else scores
     scored = scores[(scores["n"] > 0) & scores["theta"].notna()]
     edges = ability_range(result, 33)
     middles, height = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]

@@ -129,8 +129,8 @@ def learning_curves(
     def prepared(model: Any) -> tuple[Any, str]:
         if not isinstance(model, str):
             return model, learners.identity(model)
+        from psychotext.device import pick_device
         from psychotext.probe.networks.training import NetworkLearner
-        from psychotext.text.device import pick_device
 
         place, start = pick_device(device), embedding()
         # Rounded, since the last digits of the vectors depend on the number of threads.

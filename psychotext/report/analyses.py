@@ -1,6 +1,8 @@
 """Everything that is worked out for the report of a calibration."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -15,7 +17,8 @@ from psychotext.irt.results import IRTFit
 _MOST_GROUPS, _MOST_ITEMS, _MOST_CELLS, _MOST_CELLS_REFITTED = 6, 300, 20_000_000, 200_000_000
 
 
-class Analyses(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Analyses:
     fit: IRTFit
     classical: ItemAnalysis
     scores: pd.DataFrame
@@ -40,17 +43,21 @@ class Analyses(NamedTuple):
         return cls(
             fit,
             item_analysis(responses),
-            fit.score(responses, method=method),
+            fit._own_scores(method),
             check_fit(fit) if with_checks else None,
             found,
         )
 
     @property
+    def facts(self) -> dict[str, str]:
+        return self.fit._facts() | (self.checks._facts() if self.checks else {})
+
+    @cached_property
     def review(self) -> pd.DataFrame:
         parts = [self.checks or self.fit, self.dif]
         return review_table(finding for part in parts if part for finding in findings_of(part.review))
 
-    @property
+    @cached_property
     def score_table(self) -> pd.DataFrame | None:
         """Only where the items are one form, which most persons answered."""
         is_one_form = (

@@ -4,6 +4,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from psychotext import plots
 from psychotext.ctt.analysis import ItemAnalysis
 from psychotext.files import write_files
@@ -12,9 +14,10 @@ from psychotext.irt.results import IRTFit
 from psychotext.plots.irt import ability_range
 from psychotext.report.analyses import Analyses
 from psychotext.report.figures import image_uri, small_curves
-from psychotext.report.page import render
+from psychotext.report.page import number, render
 
 MOST_CURVES = 600
+ROWS_AT_ONCE = 1000
 MOST_FORMS = 100
 MOST_OPTIONS = 8
 
@@ -24,7 +27,7 @@ def write_report(fit: IRTFit, path: str | PathLike[str]) -> None:
 
 
 def report_html(analyses: Analyses, *, title: str) -> str:
-    fit, classical, scores, checks, dif = analyses
+    fit, classical = analyses.fit, analyses.classical
     items = (
         classical.items.drop(columns=["n", "flags"])
         .join(fit.items)
@@ -34,6 +37,8 @@ def report_html(analyses: Analyses, *, title: str) -> str:
     calibrated = items[items["b"].notna()]
     flagged = calibrated[calibrated["flags"].map(bool)]
     drawn = list((calibrated if len(calibrated) <= MOST_CURVES else flagged).index[:MOST_CURVES])
+    parameters = [name for name in items.filter(regex=r"^[abcu]\d*$") if name in "ab" or items[name].any()]
+    has_sources = bool((items["source"] != "responses").any())
     return render(
         "calibration.html",
         title=title,
@@ -44,20 +49,38 @@ def report_html(analyses: Analyses, *, title: str) -> str:
         forms=classical.forms.head(MOST_FORMS).to_dict("index"),
         n_forms=len(classical.forms),
         distribution=_only_distribution(classical),
-        items=items.to_dict("index"),
-        parameters=[name for name in items.filter(regex=r"^[abcu]\d*$") if name in "ab" or items[name].any()],
+        items=items.loc[drawn].to_dict("index"),
+        rows=_rows(items, parameters, has_sources),
+        rows_at_once=ROWS_AT_ONCE,
+        parameters=parameters,
         has_partial_credit=fit._model.n_categories > 2,
-        has_sources=(items["source"] != "responses").any(),
-        checks=checks,
-        dif=dif,
+        has_sources=has_sources,
+        checks=analyses.checks,
+        dif=analyses.dif,
         score_table=analyses.score_table,
         curves=small_curves(fit, drawn),
         n_calibrated=len(calibrated),
         ability_ticks=ability_range(fit, 5),
         options=_options(classical, drawn),
         information=image_uri(lambda ax: plots.information(fit, ax=ax), 3.8),
-        person_item_map=image_uri(lambda ax: plots.person_item_map(fit, scores=scores, ax=ax), 5.0),
+        person_item_map=image_uri(lambda ax: plots.person_item_map(fit, scores=analyses.scores, ax=ax), 5.0),
     )
+
+
+def _rows(items: pd.DataFrame, parameters: list[str], has_sources: bool) -> list[tuple[str, ...]]:
+    """The item table's cells. Past the first rows they are data for its script, which is far lighter."""
+    decimals = {
+        "n": 0,
+        "p_value": 2,
+        "point_biserial": 2,
+        "biserial": 2,
+        "upper_lower": 2,
+        "alpha_if_deleted": 3,
+    }
+    decimals |= {name: 2 for parameter in parameters for name in (parameter, f"se_{parameter}")}
+    numbers = ([number(value, places) for value in items[name].tolist()] for name, places in decimals.items())
+    texts = [items["source"]] * has_sources + [items["flags"].map(", ".join)]
+    return list(zip(items.index.map(str), *numbers, *texts, strict=True))
 
 
 def _only_distribution(classical: ItemAnalysis) -> list[float]:

@@ -37,7 +37,9 @@ def small_curves(fit: IRTFit, items: list[Hashable]) -> list[Curve]:
     """Coordinates only: hundreds of matplotlib panels would take a minute and many megabytes."""
     theta = ability_range(fit, 65)
     across = np.linspace(0, 100, len(theta))
-    probabilities = fit.probability(theta)
+    if not items:
+        return []
+    probabilities = fit.select(items).probability(theta)
     observed = shown_proportions(fit)
     observed = observed[observed["item"].isin(items) & observed["theta"].between(theta[0], theta[-1])]
     points = {

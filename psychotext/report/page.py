@@ -17,9 +17,10 @@ def render(template: str, **content: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": _number, "counted": counted}
+    environment.filters |= {"number": number, "counted": counted}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     return environment.get_template(template).render(version=__version__, **content)
 
 
-def _number(value: float, decimals: int = 2) -> str:
+def number(value: float, decimals: int = 2) -> str:
     return f"{value:z,.{decimals}f}" if math.isfinite(value) else "\N{EN DASH}"

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from psychotext import __version__
-from psychotext.exceptions import StorageError
+from psychotext.data.formats.content import read_bytes
+from psychotext.exceptions import DataError, StorageError
 from psychotext.files import json_text
 
 MODEL_FILE = "model.json"
@@ -26,9 +27,9 @@ def document_text(name: str, version: int, content: Mapping[str, Any]) -> str:
 def read_document(path: Path, newest: Mapping[str, int]) -> dict[str, Any]:
     """The content of a file in one of these formats, if its version is not too new."""
     try:
-        content = json.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise StorageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        content = json.loads(read_bytes(path))
+    except DataError as error:
+        raise StorageError(str(error)) from error
     except (ValueError, RecursionError) as error:
         raise StorageError(
             f"{path} is not an item bank or a model, or is damaged ({error}). {_REMEDY}"

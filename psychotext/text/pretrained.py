@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from psychotext.device import pick_device
 from psychotext.exceptions import DownloadError
 from psychotext.runtime import needs_extra, on_terminal, progress
-from psychotext.text.device import pick_device
 
 with needs_extra("torch"):
     import torch

@@ -102,6 +102,7 @@ def as_targets(questions: Questions, difficulties: Any, *, scale: str | None, on
 def _from_responses(responses: Responses, one_test: bool) -> tuple[pd.DataFrame, str, list[str]]:
     table = responses._table
     table.require_binary()
+    table = table.fetched()
     rows, columns = mx.cells(table.codes)
     scores = table.treatment.apply(mx.at_cells(table.codes, table.codes))
     by_test = table.tests is not None and not one_test

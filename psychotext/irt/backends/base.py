@@ -4,6 +4,19 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from psychotext.data import matrix as mx
+from psychotext.irt.patterns import Patterns
+
+# Single precision halves the time. Small problems have no time to save, and on very long tests
+# a person's log-likelihood is too large for seven digits.
+_SINGLE_FROM_CELLS = 400_000
+_SINGLE_UP_TO_LENGTH = 300
+
+
+def working_precision(patterns: Patterns) -> type:
+    is_large = mx.stored(patterns.scores).size >= _SINGLE_FROM_CELLS
+    return np.float32 if is_large and patterns.longest <= _SINGLE_UP_TO_LENGTH else np.float64
+
 
 class Statistics(NamedTuple):
     """Sums over persons, so those of separate partitions add up."""
@@ -14,8 +27,12 @@ class Statistics(NamedTuple):
 
 
 class Backend(Protocol):
-    """Holds the responses, and sees a model only as a table of items x categories x nodes."""
+    """Holds the responses, and sees a model only as a table of items x categories x nodes.
 
+    ``log_weights`` is groups x nodes, and ``gradients`` is items x parameters x categories x nodes.
+    """
+
+    name: str
     # The relative rounding error of an E-step that is not asked to be precise.
     epsilon: float
 
@@ -27,7 +44,7 @@ class Backend(Protocol):
         precise: bool = False,
         basis: np.ndarray | None = None,
     ) -> Statistics:
-        """One E-step. ``log_weights`` is groups x nodes.
+        """One E-step.
 
         With ``basis`` (nodes x knots), the table and the counts are by knot, and a count may be negative.
         """
@@ -38,12 +55,13 @@ class Backend(Protocol):
         log_weights: np.ndarray,
         gradients: np.ndarray,
         latent_gradients: np.ndarray,
-        *,
-        blockwise: bool,
     ) -> np.ndarray:
         """The posterior covariance of the complete-data score, summed over persons.
 
-        ``gradients`` is items x parameters x categories x nodes and ``latent_gradients`` is
-        groups x parameters x nodes. The result is square, item parameters first; or, if ``blockwise``,
-        items x parameters x parameters.
+        ``latent_gradients`` is groups x parameters x nodes. The result is square, item parameters first.
         """
+
+    def score_products(
+        self, log_probabilities: np.ndarray, log_weights: np.ndarray, gradients: np.ndarray
+    ) -> np.ndarray:
+        """The outer product of each answer's posterior mean gradient, summed by item."""

@@ -1,20 +1,18 @@
 """The E-step on the CPU: two matrix products per block of persons."""
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
 
 from psychotext.data import matrix as mx
-from psychotext.irt.backends.base import Statistics
+from psychotext.irt.backends.base import Statistics, working_precision
+from psychotext.irt.backends.booklets import Booklets
 from psychotext.irt.backends.missing_information import missing_information
+from psychotext.irt.backends.score_products import score_products
 from psychotext.irt.indicators import Block, Indicators, exponentiate
 from psychotext.irt.patterns import Patterns
 from psychotext.runtime import map_blocks
-
-# Single precision halves the time. Small problems have no time to save, and on very long tests
-# a person's log-likelihood is too large for seven digits.
-_SINGLE_FROM_CELLS = 400_000
-_SINGLE_UP_TO_LENGTH = 300
 
 # On a long test a block of persons with like scores occupies few nodes, and finding them pays.
 _SCOUT_FROM_BLOCKS, _SCOUT_FROM_LENGTH = 4, 50
@@ -31,19 +29,26 @@ class _BlockSums(NamedTuple):
 
 
 class NumpyBackend:
+    name = "numpy"
+
     def __init__(self, patterns: Patterns) -> None:
-        self._indicators = Indicators(patterns.scores, patterns.n_categories)
-        self._patterns = patterns
-        is_large = mx.stored(patterns.scores).size >= _SINGLE_FROM_CELLS
-        self._dtype: type = (
-            np.float32 if is_large and patterns.longest <= _SINGLE_UP_TO_LENGTH else np.float64
-        )
+        self._patterns = patterns = patterns.ordered()
+        self._dtype = working_precision(patterns)
         self.epsilon = float(np.finfo(self._dtype).eps)
+        self._booklets = None
+        if not mx.is_dense(patterns.scores) and (booklets := Booklets(patterns)).batches:
+            self._booklets, patterns = booklets, patterns.take(np.flatnonzero(booklets.others))
+        self._weights, self._groups = patterns.weights, patterns.groups
+        self._indicators = Indicators(patterns.scores, patterns.n_categories, is_summed_by_item=True)
         self._scouts = (
             mx.is_dense(patterns.scores)
             and len(self._indicators.blocks) >= _SCOUT_FROM_BLOCKS
             and patterns.longest >= _SCOUT_FROM_LENGTH
         )
+
+    def __sizeof__(self) -> int:
+        """Roughly. Dask weighs this before it moves a backend to another worker."""
+        return 10 * mx.stored(self._patterns.scores).size
 
     def expect(
         self,
@@ -54,8 +59,24 @@ class NumpyBackend:
         basis: np.ndarray | None = None,
     ) -> Statistics:
         dtype = np.float64 if precise or basis is not None else self._dtype
-        indicators, groups = self._indicators, self._patterns.groups
-        groups = groups if len(log_weights) > 1 else np.broadcast_to(0, groups.shape)
+        parts = []
+        if self._booklets is not None:
+            parts.append(self._booklets.expect(log_probabilities.astype(dtype), log_weights, basis))
+        if self._indicators.blocks:
+            parts.append(self._expect_blocks(log_probabilities, log_weights, basis, dtype))
+        return parts[0] if len(parts) == 1 else Statistics(*map(operator.add, *parts))
+
+    def missing_information(self, *tables: np.ndarray) -> np.ndarray:
+        return missing_information(self._patterns, *tables)
+
+    def score_products(self, *tables: np.ndarray) -> np.ndarray:
+        return score_products(self._patterns, *tables)
+
+    def _expect_blocks(
+        self, log_probabilities: np.ndarray, log_weights: np.ndarray, basis: np.ndarray | None, dtype: type
+    ) -> Statistics:
+        indicators = self._indicators
+        groups = self._groups if len(log_weights) > 1 else np.broadcast_to(0, self._groups.shape)
         flat = indicators.flatten(log_probabilities)
         # With one group and no gaps, the constant column carries the prior and counts the persons.
         is_folded = indicators.complete and len(log_weights) == 1 and basis is None
@@ -76,7 +97,7 @@ class NumpyBackend:
             return sums
 
         def expect_block(block: Block) -> _BlockSums:
-            marks, weights = block.cast(dtype), self._patterns.weights[block.rows]
+            marks, weights = block.cast(dtype), self._weights[block.rows]
             nodes = slice(None)
             if self._scouts and basis is None:
                 nodes = _occupied(
@@ -98,19 +119,6 @@ class NumpyBackend:
             log_likelihood += sums.log_likelihood
         return Statistics(
             indicators.unflatten(counts, least=0 if basis is None else -np.inf), persons, log_likelihood
-        )
-
-    def missing_information(
-        self,
-        log_probabilities: np.ndarray,
-        log_weights: np.ndarray,
-        gradients: np.ndarray,
-        latent_gradients: np.ndarray,
-        *,
-        blockwise: bool,
-    ) -> np.ndarray:
-        return missing_information(
-            self._patterns, log_probabilities, log_weights, gradients, latent_gradients, blockwise
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc, ndtr, ndtri
 
+from psychotext.data import matrix as mx
 from psychotext.exceptions import OptionError, PsychotextWarning
 from psychotext.findings import (
     Finding,
@@ -29,6 +30,7 @@ _LEAST_Q3 = 0.2
 _POOR_RMSEA, _POOR_SRMSR = 0.05, 0.05
 _LEAST_EIGENVALUE_RATIO = 1.1
 _PERSON_LEVEL, _FEWEST_ANSWERS = 0.01, 10
+_MOST_ITEMS_FOR_WLE, _MOST_ANSWERS_FOR_WLE = 2000, 2_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,10 +120,11 @@ def check_fit(fit: IRTFit, *, seed: int = 0) -> FitChecks:
             "check_fit takes a result of fit_irt. To check a bank, fit new responses with it as anchors=."
         )
     fitted = Fitted.of(fit)
+    is_vast = len(fitted.items) > _MOST_ITEMS_FOR_WLE and mx.n_filled(fitted.codes) > _MOST_ANSWERS_FOR_WLE
     with warnings.catch_warnings(action="ignore", category=PsychotextWarning):
         eap, wle = (
-            fit.score(fit.responses, method=name)["theta"].to_numpy()[fitted.persons]
-            for name in ("eap", "wle")
+            fit._own_scores(name)["theta"].to_numpy()[fitted.persons]
+            for name in ("eap", "eap" if is_vast else "wle")
         )
     items = s_x2.s_x2(fitted)
     items = items.assign(p_adjusted=adjusted(items["p"].to_numpy())).join(residuals.mean_squares(fitted, eap))
@@ -137,6 +140,8 @@ def check_fit(fit: IRTFit, *, seed: int = 0) -> FitChecks:
 
     findings = [*_item_findings(items, fit), *_overall_findings(overall), *_person_findings(persons, fit)]
     notes, q3, eigenvalues = list(_booklet_notes(fitted, items, overall)), pd.DataFrame(), pd.DataFrame()
+    if is_vast:
+        notes.append("At this size, person fit is taken at the EAP estimate and not at the WLE.")
     if len(fitted.items) <= residuals.MOST_ITEMS_IN_PAIRS:
         correlations, n_both = residuals.q3(fitted, eap)
         q3 = pd.DataFrame(correlations, fitted.ids, fitted.ids)

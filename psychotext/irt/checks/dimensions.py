@@ -22,7 +22,7 @@ def parallel_analysis(fitted: Fitted, seed: int) -> pd.DataFrame:
         chosen = generator.choice(counts.sum(), _MOST_PERSONS, replace=False)
         counts = np.bincount(np.searchsorted(counts.cumsum(), chosen, side="right"), minlength=len(counts))
     rows = np.repeat(np.arange(len(counts)), counts)
-    codes, groups = mx.dense(fitted.codes[rows]), fitted.groups[rows]
+    codes, groups = mx.dense(fitted.rows(rows)), fitted.groups[rows]
     is_seen = codes > 0
 
     def eigenvalues(scores: np.ndarray) -> np.ndarray:

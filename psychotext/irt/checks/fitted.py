@@ -33,13 +33,12 @@ class Fitted:
         responses, estimates = fit._spec.categories, fit._estimates
         items = np.flatnonzero(~np.isnan(estimates.values).any(axis=1) & (responses.item_answers > 0))
         codes = mx.take_columns(responses.scores, items)
-        persons = np.flatnonzero((mx.row_counts(codes) > 0) & (responses.weights > 0))
+        is_present = (mx.row_counts(codes) > 0) & (responses.weights > 0)
+        persons, codes = np.flatnonzero(is_present), mx.take_rows(codes, is_present)
         tops = np.array([len(fit._scores[item]) - 1 for item in items])
         points = np.minimum(np.arange(fit._model.n_categories), tops[:, None])
         form = Form(fit._model, estimates.values[items], points, fit._latent)
-        return cls(
-            fit, form, estimates.table.take(items), codes[persons], responses.weights[persons], persons, items
-        )
+        return cls(fit, form, estimates.table.take(items), codes, responses.weights[persons], persons, items)
 
     @property
     def ids(self) -> pd.Index:
@@ -54,6 +53,14 @@ class Fitted:
             else groups.codes[self.persons].astype(int)
         )
 
+    def rows(self, rows: np.ndarray) -> mx.Matrix:
+        """The codes of a few persons, in this process. ``rows`` are in order, and may repeat."""
+        distinct, places = np.unique(rows, return_inverse=True)
+        chosen = np.zeros(len(self.persons), dtype=bool)
+        chosen[distinct] = True
+        codes = mx.fetched(mx.take_rows(self.codes, chosen))
+        return codes if len(distinct) == len(rows) else codes[places]
+
     @cached_property
     def booklets(self) -> list["Fitted"]:
         """The largest sets of persons in one group who answered the same items, each as a complete matrix."""
@@ -63,10 +70,11 @@ class Fitted:
         booklets, population = [], self.fit._estimates.population
         for key in sizes.index[sizes >= SMALLEST_BOOKLET][:_MOST_BOOKLETS]:
             rows = np.flatnonzero(keys == key)
-            columns, group = np.flatnonzero(mx.dense(self.codes[rows[:1]])[0]), self.groups[rows[0]]
+            codes = self.rows(rows)
+            columns, group = np.flatnonzero(mx.dense(codes[:1])[0]), self.groups[rows[0]]
             latent = Latent(float(population.means[group]), float(population.sds[group]))
             form = Form(self.form.model, self.form.values[columns], self.form.points[columns], latent)
-            codes = mx.dense(mx.take_columns(self.codes[rows], columns))
+            codes = mx.dense(mx.take_columns(codes, columns))
             booklets.append(
                 replace(
                     self,

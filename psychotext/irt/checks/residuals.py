@@ -1,6 +1,6 @@
 """What is left of each answer once ability is known: infit and outfit, RMSD, Q3 and lz*."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,9 @@ import pandas as pd
 from psychotext.ctt.items import ratio
 from psychotext.data import matrix as mx
 from psychotext.irt.checks.fitted import Fitted
-from psychotext.runtime import row_blocks
+from psychotext.irt.objective import by_chunks
+from psychotext.irt.raw_scores import Form
+from psychotext.runtime import map_blocks, one_blas_thread, row_blocks
 
 MOST_ITEMS_IN_PAIRS = 1000
 _NODES = 161
@@ -19,34 +21,57 @@ _CELLS_PER_BLOCK = 1 << 17
 class _Answers:
     """The answers of some persons, with the model's tables interpolated at each one's ability."""
 
-    def __init__(self, fitted: Fitted, rows: slice, position: np.ndarray) -> None:
-        block = fitted.codes[rows]
-        self.rows, (self.persons, self.items) = rows, mx.cells(block)
+    def __init__(self, block: mx.Matrix, weights: np.ndarray, position: np.ndarray) -> None:
+        self.persons, self.items = mx.cells(block)
         self.categories = mx.at_cells(block, block).astype(int) - mx.WRONG
-        self.weights = fitted.weights[rows][self.persons]
-        own = position[rows][self.persons]
-        self._node = np.minimum(own.astype(int), _NODES - 2)
-        self._share = own - self._node
+        self.person_weights, self.weights = weights, weights[self.persons]
+        node = np.minimum(position.astype(int), _NODES - 2)
+        self._node, self._share = node[self.persons], (position - node)[self.persons]
 
-    def at(self, table: np.ndarray) -> np.ndarray:
-        """From items x nodes, or from items x categories x nodes at the category given."""
-        place = (self.items, self.categories)[: table.ndim - 1]
-        return table[(*place, self._node)] * (1 - self._share) + table[(*place, self._node + 1)] * self._share
-
-
-def _nodes(theta: np.ndarray) -> np.ndarray:
-    return np.linspace(theta.min() - 1e-6, theta.max() + 1e-6, _NODES)
+    def at(self, tables: np.ndarray) -> np.ndarray:
+        """Tables x answers, from items x nodes x tables, or from items x categories x nodes x tables."""
+        row = self.items if tables.ndim == 3 else self.items * tables.shape[1] + self.categories
+        flat, place = tables.reshape(-1, tables.shape[-1]), row.astype(int) * _NODES + self._node
+        below, above = (np.take(flat, place + step, axis=0).T for step in (0, 1))
+        return below + (above - below) * self._share
 
 
-def _answers(fitted: Fitted, theta: np.ndarray) -> Iterator[_Answers]:
-    position = np.interp(theta, _nodes(theta), np.arange(_NODES))
-    size = min(_CELLS_PER_BLOCK * len(theta) // mx.n_filled(fitted.codes), 4096)
-    return (_Answers(fitted, rows, position) for rows in row_blocks(len(theta), size))
+def _over_answers(
+    fitted: Fitted,
+    theta: np.ndarray,
+    tables_of: Callable[[Form, np.ndarray], list[np.ndarray]],
+    work: Callable[[_Answers, np.ndarray], np.ndarray],
+    join: mx.Join,
+) -> np.ndarray:
+    """``work`` on each block of answers, with the tables that some items' form gives at the nodes."""
+    form, nodes = fitted.form, np.linspace(theta.min() - 1e-6, theta.max() + 1e-6, _NODES)
+    dtype = np.float64 if len(fitted.items) <= MOST_ITEMS_IN_PAIRS else np.float32
+
+    def of_items(items: slice) -> np.ndarray:
+        own = form._replace(values=form.values[items], points=form.points[items])
+        return np.stack(np.broadcast_arrays(*tables_of(own, nodes)), axis=-1, dtype=dtype)
+
+    def of_part(part: mx.Matrix, weights: np.ndarray, position: np.ndarray) -> np.ndarray:
+        tables = by_chunks(of_items, len(form.values), _NODES)
+        blocks = row_blocks(
+            len(weights), min(_CELLS_PER_BLOCK * len(weights) // max(mx.n_filled(part), 1), 4096)
+        )
+        with one_blas_thread():
+            return join(
+                map_blocks(
+                    lambda rows: work(_Answers(part[rows], weights[rows], position[rows]), tables),
+                    blocks or [slice(0)],
+                )
+            )
+
+    return mx.by_parts(
+        of_part, join, fitted.codes, fitted.weights, np.interp(theta, nodes, np.arange(_NODES))
+    )
 
 
-def _moments(fitted: Fitted, theta: np.ndarray) -> list[np.ndarray]:
+def _moments(form: Form, nodes: np.ndarray) -> list[np.ndarray]:
     """Each item's mean, variance and fourth central moment at the nodes."""
-    chances, points = fitted.form.chances(_nodes(theta)), fitted.form.points[:, :, None]
+    chances, points = form.chances(nodes), form.points[:, :, None]
     mean = (chances * points).sum(axis=1)
     squares = (points - mean[:, None]) ** 2
     return [mean, *(np.maximum((chances * each).sum(axis=1), 1e-12) for each in (squares, squares**2))]
@@ -54,13 +79,14 @@ def _moments(fitted: Fitted, theta: np.ndarray) -> list[np.ndarray]:
 
 def mean_squares(fitted: Fitted, theta: np.ndarray) -> pd.DataFrame:
     """Infit and outfit, with Wilson and Hilferty's z."""
-    tables, sums = _moments(fitted, theta), np.zeros((6, len(fitted.items)))
-    for answers in _answers(fitted, theta):
-        mean, variance, fourth = map(answers.at, tables)
+
+    def sums(answers: _Answers, tables: np.ndarray) -> np.ndarray:
+        mean, variance, fourth = answers.at(tables)
         squares, variance = (answers.categories - mean) ** 2, np.maximum(variance, _LEAST_VARIANCE)
         terms = (1, squares / variance, squares, variance, fourth / variance**2, fourth - variance**2)
-        sums += [np.bincount(answers.items, answers.weights * term, sums.shape[1]) for term in terms]
-    n, standardised, squares, variance, kurtosis, excess = sums
+        return np.array([np.bincount(answers.items, answers.weights * term, len(tables)) for term in terms])
+
+    n, standardised, squares, variance, kurtosis, excess = _over_answers(fitted, theta, _moments, sums, sum)
     table: dict[str, np.ndarray] = {}
     for name, value, square in (
         ("infit", squares / variance, excess / variance**2),
@@ -84,20 +110,16 @@ def rmsd(fitted: Fitted) -> np.ndarray:
 
 def q3(fitted: Fitted, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Yen's correlation of residuals for each pair of items, and the persons who answered both."""
-    mean, size = _moments(fitted, theta)[0], len(fitted.items)
-    n, totals, squares, products = np.zeros((4, size, size))
-    for answers in _answers(fitted, theta):
-        weights = fitted.weights[answers.rows, None]
-        seen, residuals = np.zeros((2, len(weights), size))
+
+    def sums(answers: _Answers, tables: np.ndarray) -> np.ndarray:
+        weights = answers.person_weights[:, None]
+        seen, residuals = np.zeros((2, len(weights), len(tables)))
         seen[answers.persons, answers.items] = 1
-        residuals[answers.persons, answers.items] = answers.categories - answers.at(mean)
-        for total, left, right in (
-            (n, seen, seen),
-            (totals, residuals, seen),
-            (squares, residuals**2, seen),
-            (products, residuals, residuals),
-        ):
-            total += left.T @ (right * weights)
+        residuals[answers.persons, answers.items] = answers.categories - answers.at(tables)[0]
+        pairs = ((seen, seen), (residuals, seen), (residuals**2, seen), (residuals, residuals))
+        return np.array([left.T @ (right * weights) for left, right in pairs])
+
+    n, totals, squares, products = _over_answers(fitted, theta, _moments, sums, sum)
     variances = np.nan_to_num(squares - ratio(totals**2, n)).clip(0)
     spreads = np.sqrt(variances * variances.T) * (n > 2)
     return ratio(products - ratio(totals * totals.T, n), np.where(spreads > 1e-9, spreads, 0)), n
@@ -105,16 +127,22 @@ def q3(fitted: Fitted, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def person_fit(fitted: Fitted, theta: np.ndarray) -> pd.DataFrame:
     """The standardised log-likelihood lz, and Snijders's lz*, which allows for the estimation of ability."""
-    model, values, nodes = fitted.form.model, fitted.form.values, _nodes(theta)
-    chances, slopes, _ = model.theta_derivatives(values, nodes)
-    logs = model.log_probabilities(values, nodes)
-    logs = logs - (chances * logs).sum(axis=1, keepdims=True)
-    tables = [logs, slopes, *((chances * term).sum(axis=1) for term in (logs**2, logs * slopes, slopes**2))]
-    parts = [
-        [np.bincount(answers.persons, answers.at(table)) for table in tables]
-        for answers in _answers(fitted, theta)
-    ]
-    surprise, score, variance, covariance, information = np.hstack(parts)
+
+    def tables_of(form: Form, nodes: np.ndarray) -> list[np.ndarray]:
+        chances, slopes, _ = form.model.theta_derivatives(form.values, nodes)
+        logs = form.model.log_probabilities(form.values, nodes)
+        logs = logs - (chances * logs).sum(axis=1, keepdims=True)
+        moments = (
+            (chances * term).sum(axis=1, keepdims=True) for term in (logs**2, logs * slopes, slopes**2)
+        )
+        return [logs, slopes, *moments]
+
+    def sums(answers: _Answers, tables: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.bincount(answers.persons, term) for term in answers.at(tables)])
+
+    surprise, score, variance, covariance, information = _over_answers(
+        fitted, theta, tables_of, sums, mx.stacked
+    ).T
     slope = np.nan_to_num(ratio(covariance, information))
     left = variance - slope * covariance
     return pd.DataFrame(

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from psychotext.device import mixed_precision, seeded
 from psychotext.runtime import needs_extra, progress, random_stream, row_blocks
-from psychotext.text.device import mixed_precision, seeded
 from psychotext.text.tokenize import tokens
 from psychotext.text.vectors import Embedding
 

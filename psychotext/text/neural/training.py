@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import torch
 
+from psychotext.device import mixed_precision, seeded
 from psychotext.exceptions import OptionError
 from psychotext.runtime import progress, random_stream, row_blocks
-from psychotext.text.device import mixed_precision, seeded
 from psychotext.text.neural import checkpoint
 from psychotext.text.neural.corpus import Corpus
 from psychotext.text.neural.loss import pairwise_loss, plain_loss

@@ -89,7 +89,7 @@ class TACNN(Predictor):
         return AttentionCNN(vectors, self._preset, has_attention=self._has_attention)
 
     def _train(self, questions: Sequence[Question], targets: Targets, groups: np.ndarray) -> Trained:
-        from psychotext.text.device import pick_device, seeded, torch
+        from psychotext.device import pick_device, seeded, torch
         from psychotext.text.neural.corpus import Corpus
         from psychotext.text.neural.training import Trainer, predict
 
@@ -176,7 +176,7 @@ class TACNN(Predictor):
         self, learned: Learned, questions: Sequence[Question]
     ) -> tuple["DifficultyNetwork", "Corpus"]:
         """The network with a vector for each word of these questions."""
-        from psychotext.text.device import pick_device, torch
+        from psychotext.device import pick_device, torch
         from psychotext.text.neural.corpus import Corpus
 
         corpus = Corpus(questions, pick_device(self.device))

@@ -1,0 +1,128 @@
+"""From a path to bytes and text: unpacked within the limits, in any common encoding."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from psychotext.data import limits
+from psychotext.exceptions import DataError, PsychotextError, TooLargeError
+from psychotext.memory import require_memory
+
+GZIP = b"\x1f\x8b"
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_UNPACKERS: dict[bytes, Any] = {GZIP: gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ\0": lzma.open}
+_BYTES_AT_ONCE = 1 << 22
+_COPIES_IN_MEMORY = 4
+
+
+def files_in(path: Path) -> list[Path]:
+    """The file itself, or those in and below a folder, without hidden ones and markers such as _SUCCESS."""
+    if not path.is_dir():
+        return [path]
+    return sorted(
+        file
+        for file in path.rglob("*")
+        if file.is_file()
+        and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
+    )
+
+
+def read_head(path: Path, size: int = _BYTES_AT_ONCE) -> tuple[bytes, float]:
+    """The first bytes, unpacked, and the share of the file that they come from."""
+    with _opened(path) as (stream, raw):
+        head = stream.read(size)
+        return head, 1.0 if len(head) < size else min(raw.tell() / path.stat().st_size, 1 - 1e-9)
+
+
+def read_bytes(path: Path) -> bytes:
+    with _opened(path) as (stream, raw):
+        limits.check_size(path, size := path.stat().st_size, size)
+        require_room(path, size)
+        parts, total = [], 0
+        while part := stream.read(_BYTES_AT_ONCE):
+            parts.append(part)
+            limits.check_size(path, total := total + len(part), raw.tell())
+        require_room(path, total)
+        return b"".join(parts)
+
+
+def require_room(path: Path, n_bytes: int, copies: int = _COPIES_IN_MEMORY) -> None:
+    require_memory(
+        n_bytes * copies,
+        f"Reading {path}",
+        "A log in CSV or Parquet, with one row per answer, needs the least.",
+    )
+
+
+def read_text(path: Path) -> str:
+    return decoded(path, read_bytes(path))
+
+
+def decoded(path: Path, content: bytes, *, is_whole: bool = True) -> str:
+    try:
+        decoder = codecs.getincrementaldecoder("utf-16" if content.startswith(UTF16_MARKS) else "utf-8-sig")
+        text: str | None = decoder().decode(content, final=is_whole)
+    except UnicodeDecodeError:
+        text = _legacy_text(content)
+    if text is None or "\0" in text:
+        raise DataError(f"{path} is not a file that psychotext can read. Save it as CSV in UTF-8.")
+    return text.rstrip("\x1a")
+
+
+@contextmanager
+def readable(path: object, kind: str) -> Iterator[None]:
+    """Around a library's reader. On a damaged file they raise errors of every kind, and Rust's may panic."""
+    try:
+        yield
+    except (PsychotextError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    except BaseException as error:
+        reason = " ".join(str(error).split())[:200] or type(error).__name__
+        raise DataError(
+            f"{path} cannot be read as {kind} ({reason}). Copy it again, or save it as CSV."
+        ) from error
+
+
+def open_archive(path: Path, content: bytes) -> zipfile.ZipFile:
+    with readable(path, "a workbook or a ZIP package"):
+        archive = zipfile.ZipFile(io.BytesIO(content))
+    if len(archive.infolist()) > limits.MOST_ARCHIVE_MEMBERS:
+        raise TooLargeError(
+            f"{path} holds over {limits.MOST_ARCHIVE_MEMBERS:,} files, which is the limit. Split it."
+        )
+    # zipfile reads no more of a member than its stated size.
+    limits.check_size(path, size := sum(member.file_size for member in archive.infolist()), len(content))
+    require_room(path, size)
+    return archive
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+    """The unpacked stream, and the file beneath it."""
+    try:
+        with path.open("rb") as raw:
+            start = raw.peek(8)
+            unpack = next((opener for mark, opener in _UNPACKERS.items() if start.startswith(mark)), None)
+            yield raw if unpack is None else unpack(raw), raw
+    except PsychotextError:
+        raise
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        if reason := getattr(error, "strerror", None):
+            raise DataError(f"Cannot read {path}: {reason}. Check the path.") from error
+        raise DataError(f"{path} is a damaged gzip or other packed file ({error}). Copy it again.") from error
+
+
+def _legacy_text(content: bytes) -> str | None:
+    from charset_normalizer import from_bytes
+
+    # A few accents in a sea of digits fit many code pages; the Western one is by far the likeliest.
+    match = from_bytes(content, cp_isolation=["cp1252"]).best() or from_bytes(content).best()
+    return None if match is None else str(match)

@@ -1,0 +1,216 @@
+"""Answer strings: a line for each person, with an id and then one character for each item.
+
+Beside the plain form, with its key on the first line or in another file, these are the layouts of
+Winsteps and of classic Iteman.
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from psychotext.data.formats.content import require_room
+from psychotext.data.formats.delimited import has_separators
+from psychotext.data.formats.sheet import ROWS_SEARCHED, Sheet
+from psychotext.exceptions import DataError
+
+_END_OF_SETTINGS = re.compile(r"^[ \t]*&END\b", re.MULTILINE | re.IGNORECASE)
+_END_OF_NAMES = re.compile(r"\s*END\s*(NAMES|LABELS)\b", re.IGNORECASE)
+_SETTING = re.compile(r'\b(\w+)\s*=\s*("[^"]*"|\S+)')
+_ITEMAN_CONTROL = re.compile(r"\s*(\d{1,6})\s+(\S)\s+(\S)\s+(\d{1,4})\s*")
+_KEY_LINE = re.compile(r"(?:\s*(?:answer ?)?key:?\s*|\s+)(\S+)\s*", re.IGNORECASE)
+_ANSWER_RUN = re.compile(r"(?![+-]?\d*\.\d+(?:e-?\d+)?$)[\w*.?-]{3,}", re.IGNORECASE)
+_BYTES_PER_CELL = 30
+
+Line = tuple[int, str]
+
+
+class _Layout(NamedTuple):
+    lines: Sequence[Line]
+    start: int
+    n_items: int
+    coding: dict[str, Any]
+    width: int = 1
+    ids: slice | None = None  # by default, all before the answers
+    names: Sequence[str] = ()
+    left_out: Sequence[int] = ()
+
+
+def is_answer_strings(text: str) -> bool:
+    lines = [line for _, line in _lines(text[: 1 << 20])[:ROWS_SEARCHED]]
+    if _END_OF_SETTINGS.search(text, 0, 1 << 20) or _is_iteman(lines):
+        return True
+    if has_separators(text) or not lines:
+        return False
+    has_key = lines[0].lstrip()[:3].upper() == "KEY" and _KEY_LINE.fullmatch(lines[0])
+    # In a table with spaces between its columns, all that follows the id is short, or a decimal number.
+    runs = sum(
+        any(map(_ANSWER_RUN.fullmatch, line.replace("NA", " ").split()[1:] or line.split())) for line in lines
+    )
+    return bool(has_key) or (2 * runs > len(lines) and not _has_header(lines))
+
+
+def read_answer_strings(path: Path, text: str, key: Any, first_column: int | None) -> Sheet:
+    """``key`` is one that the user gave, which tells the number of items and may name them."""
+    lines = _lines(text)
+    if _END_OF_SETTINGS.search(text):
+        layout = _winsteps(path, lines)
+    elif _is_iteman([line for _, line in lines[:4]]):
+        layout = _iteman(lines)
+    else:
+        layout = _plain(path, lines, key, first_column)
+    start, end = layout.start, layout.start + layout.n_items * layout.width
+    if start < 0 or end <= start or start >= max((len(line) for _, line in layout.lines), default=0):
+        raise DataError(
+            f"{path} has no answers from column {start + 1} on. Check the key and the first column."
+        )
+    require_room(path, (len(layout.lines) + 10) * layout.n_items, _BYTES_PER_CELL)
+    names = list(layout.names or (f"item{number + 1}" for number in range(layout.n_items)))
+    if len(own_key := layout.coding.get("key", names)) != len(names) or len(names) != layout.n_items:
+        raise DataError(
+            f"{path} has {layout.n_items} items, but {len(names)} names and a key of {len(own_key)}. Make them agree."
+        )
+    cells = [
+        [line[place : place + layout.width].strip() for place in range(start, end, layout.width)]
+        for _, line in layout.lines
+    ]
+    frame = pd.DataFrame(cells, [number for number, _ in layout.lines], names, dtype=object)
+    frame = frame.drop(columns=[names[position] for position in layout.left_out])
+    if any(ids := [line[layout.ids or slice(start)].strip() for _, line in layout.lines]):
+        frame.insert(0, "person", ids, allow_duplicates=True)
+    coding = layout.coding | (
+        {"key": dict(zip(names, own_key, strict=True))} if "key" in layout.coding else {}
+    )
+    note = f"Answer strings, in columns {start + 1} to {end}" + (
+        ", with the file's own key." if "key" in coding else "."
+    )
+    return Sheet(frame, (note,), coding=coding | {"include": names})
+
+
+def _lines(text: str) -> list[Line]:
+    return [
+        (number, line.rstrip())
+        for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1)
+        if line.strip()
+    ]
+
+
+def _has_header(lines: Sequence[str]) -> bool:
+    """Several names above as many fields in every line, or one field more."""
+    n_names, counts = len(lines[0].split()), {len(line.split()) for line in lines[1:]}
+    return n_names > 2 and counts in ({n_names}, {n_names + 1}) and len(lines[0]) != len(lines[-1])
+
+
+def _plain(path: Path, lines: Sequence[Line], key: Any, first_column: int | None) -> _Layout:
+    names = [str(name) for name in key.keys()] if hasattr(key, "keys") else []  # noqa: SIM118
+    n_items, coding, start = None if key is None else len(key), {}, None
+    for position, (_, line) in enumerate(lines[:5]):
+        if (match := _KEY_LINE.fullmatch(line)) and ("KEY" in line.upper()[: match.start(1)] or not position):
+            if "KEY" in line.upper() or all(own[: match.start(1)].strip() for _, own in lines[1:]):
+                lines, start, n_items = lines[position + 1 :], match.start(1), len(match[1])
+                coding = {"key": list(match[1])}
+                break
+    longest = max((len(line) for _, line in lines), default=0)
+    if first_column is not None:
+        start = first_column - 1
+        return _Layout(lines, start, n_items or longest - start, coding, names=names)
+    if start is None:
+        start = _first_answer(path, [line for _, line in lines], longest, n_items)
+    n_items = n_items or longest - start
+    for number, line in lines:
+        if len(line) > start + n_items:
+            raise DataError(
+                f"{path}, line {number}: it goes on past the {n_items} answers in columns {start + 1} to "
+                f"{start + n_items}. Align it with the key, or pass first_column= (--first-column)."
+            )
+    return _Layout(lines, start, n_items, coding, names=names)
+
+
+def _first_answer(path: Path, lines: list[str], longest: int, n_items: int | None) -> int:
+    """After the gap that follows the ids; with a key, so that the longest line ends at the last item."""
+    first = min((len(line) - len(line.lstrip()) for line in lines), default=0)
+    gaps = [
+        place
+        for place in range(first, min(longest, 200))
+        if not any(line[place : place + 1].strip() for line in lines)
+    ]
+    starts = [place + 1 for place in gaps if place + 1 not in gaps]
+    if n_items is not None and (
+        longest - n_items in starts or not any(start > longest - n_items for start in starts)
+    ):
+        if starts and longest - n_items not in starts:
+            starts = []  # the key is shorter than the answers, or something stands before them
+        elif longest >= n_items:
+            return longest - n_items
+    elif n_items is None and len(starts) == 1:
+        return starts[0]
+    elif n_items is None and not starts and set("".join(lines)) <= set("01 ."):
+        return 0
+    raise DataError(
+        f"{path} looks like answer strings, but it is not clear where the "
+        f"{'answers' if n_items is None else f'{n_items} answers of the key'} begin. "
+        "Pass the column of the first, counted from 1, as first_column= (--first-column)."
+    )
+
+
+def _is_iteman(lines: Sequence[str]) -> bool:
+    return (
+        len(lines) >= 4
+        and bool(_ITEMAN_CONTROL.fullmatch(lines[0]))
+        and set(lines[3].strip().upper()) <= set("YN")
+    )
+
+
+def _iteman(lines: Sequence[Line]) -> _Layout:
+    n_items, omitted, not_reached, id_width = lines[0][1].split()
+    coding = {"key": list(lines[1][1].strip()), "omitted": omitted, "not_reached": not_reached}
+    left_out = [
+        place for place, mark in enumerate(lines[3][1].strip().upper()[: int(n_items)]) if mark == "N"
+    ]
+    return _Layout(lines[4:], int(id_width), int(n_items), coding, left_out=left_out)
+
+
+def _winsteps(path: Path, lines: Sequence[Line]) -> _Layout:
+    end = next((place for place, (_, line) in enumerate(lines) if _END_OF_SETTINGS.match(line)), len(lines))
+    settings = {
+        name.upper(): value.strip('"')
+        for _, line in lines[:end]
+        for name, value in _SETTING.findall(line.partition(";")[0])
+    }
+    if unsupported := sorted(
+        settings.keys() & {"DATA", "FORMAT", "KEY2", "NEWSCORE", "RESCORE", "DELIMITER", "IDELETE"}
+    ):
+        raise DataError(
+            f"{path} sets {unsupported[0]}=, which is not read. Export the scored responses as CSV."
+        )
+
+    def number(name: str, default: int | None = None) -> int:
+        if not re.fullmatch(r"0*[1-9]\d{0,5}", value := settings.get(name, str(default))):
+            raise DataError(f"{path}: {name}= must be set to a whole number above zero, before &END.")
+        return int(value)
+
+    start, n_items, width = number("ITEM1") - 1, number("NI"), number("XWIDE", 1)
+    rest = lines[end + 1 :]
+    n_names = next((place for place, (_, line) in enumerate(rest) if _END_OF_NAMES.match(line)), -1)
+    names = [line.partition(";")[0].strip() for _, line in rest[: max(n_names, 0)]]
+    id_start = number("NAME1", 1) - 1
+    id_end = id_start + number("NAMELEN", number("NAMLEN", start - id_start if id_start < start else 300))
+
+    def codes(name: str) -> list[str]:
+        return [
+            settings[name][place : place + width].strip() for place in range(0, len(settings[name]), width)
+        ]
+
+    coding: dict[str, Any] = {"key": codes("KEY1")} if "KEY1" in settings else {}
+    data = [(row, line) for row, line in rest[n_names + 1 :] if not line.startswith(";")]
+    if "CODES" in settings:  # any other code is missing
+        places = range(
+            start, min(start + n_items * width, max((len(line) for _, line in data), default=0)), width
+        )
+        seen = {line[place : place + width].strip() for _, line in data for place in places}
+        coding["missing"] = sorted(seen - {"", *codes("CODES")})
+    return _Layout(
+        data, start, n_items, coding, width, slice(id_start, id_end), [name for name in names if name]
+    )

@@ -1,0 +1,87 @@
+"""What every reader of a table gives back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from psychotext.data.source import cell_text, plain_name
+from psychotext.exceptions import DataError
+from psychotext.findings import quoted
+
+ROWS_SEARCHED = 50  # for a header
+
+
+class Sheet(NamedTuple):
+    """``frame`` is indexed by row number.
+
+    A file's own codes for missing answers are in ``declared``, by column; ``coding`` has what else it
+    says about its cells, as options of `psychotext.read_responses`.
+    """
+
+    frame: pd.DataFrame
+    notes: tuple[str, ...] = ()
+    has_header: bool = True  # if not, the first row may be one
+    declared: Mapping[str, frozenset[str]] = MappingProxyType({})
+    coding: Mapping[str, Any] = MappingProxyType({})
+
+    def rows(self) -> pd.DataFrame:
+        """All as text, with the header as the first row."""
+        if not self.has_header:
+            return self.frame
+        body = self.frame.astype(object).map(lambda cell: cell if is_nested(cell) else cell_text(cell))
+        header = pd.DataFrame([list(body.columns)], dtype=object)
+        return pd.concat([header, body.astype(object).set_axis(header.columns, axis=1)])
+
+
+def is_nested(cell: object) -> bool:
+    return isinstance(cell, list | dict | np.ndarray)
+
+
+def numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    """With its rows counted from 1, and its columns named in text."""
+    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1)).set_axis(
+        [cell_text(name) for name in frame.columns], axis=1
+    )
+
+
+def header_position(rows: Iterable[Sequence[str]], width: int) -> int | None:
+    """The first row that is neither a title, a comment nor empty."""
+    for position, row in enumerate(rows):
+        filled = [cell for cell in row if cell.strip()]
+        is_comment = len(row) != width and bool(row) and row[0].startswith("#")
+        if len(filled) >= max(min(width - 1, 2), width / 2) and not is_comment:
+            return position
+    return None
+
+
+def trimmed(cells: np.ndarray, first_row: int) -> pd.DataFrame:
+    """Cells as stripped text, without empty rows and columns."""
+    positions, distinct = pd.factorize(cells.ravel(), use_na_sentinel=False)
+    texts = np.array([cell_text(value) for value in distinct], dtype=object)
+    positions = positions.reshape(cells.shape)
+    filled = (texts != "")[positions]
+    kept = np.flatnonzero(filled.any(axis=1))
+    return pd.DataFrame(texts[positions[kept][:, filled.any(axis=0)]], index=kept + first_row, dtype=object)
+
+
+def chosen_table(
+    path: Path, sizes: Mapping[str, int], name: str | None, usual: Sequence[str], noun: str
+) -> tuple[str, tuple[str, ...]]:
+    """Of a file's several tables the one named, or one with a usual name, or the largest; and a note."""
+    if name is not None:
+        matches = [own for own in sizes if own == name] or [
+            own for own in sizes if plain_name(own) == plain_name(name)
+        ]
+        if not matches:
+            raise DataError(f'{path} has no {noun} "{name}". Name one of {quoted(list(sizes), most=12)}.')
+        return matches[0], ()
+    filled = [own for own, size in sizes.items() if size]
+    if not filled:
+        raise DataError(f"{path} is empty. It needs a table with a header and at least one row.")
+    best = max(filled, key=lambda own: (plain_name(own) in usual, sizes[own]))
+    note = f'Read the {noun} "{best}" of {quoted(filled, most=12)}. For another, pass sheet= (--sheet).'
+    return best, (note,) * (len(filled) > 1)
