@@ -1,9 +1,6 @@
 """Write outputs whole or not at all."""
 
-import json
-import math
 import os
-import re
 import shutil
 import signal
 import threading
@@ -13,15 +10,9 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from psychotext.exceptions import StorageError
 
-_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _ABANDONED_AFTER = 600  # seconds
 
 
@@ -107,40 +98,3 @@ def _uninterrupted() -> Iterator[None]:
             signal.signal(number, handler)
         for caught in received:
             signal.raise_signal(caught)
-
-
-def csv_text(table: pd.DataFrame) -> str:
-    """The table with its index, and an apostrophe before any text that a spreadsheet would run."""
-    flat = table.reset_index(allow_duplicates=True)
-    for position, dtype in enumerate(flat.dtypes):
-        if not pd.api.types.is_numeric_dtype(dtype):
-            flat.isetitem(position, flat.iloc[:, position].astype(object).map(_inert))
-    flat.columns = flat.columns.map(_inert)
-    return flat.to_csv(index=False, lineterminator="\n", float_format="%.10g")
-
-
-def json_text(content: Any) -> str:
-    """Strict JSON: NaN becomes null."""
-    return json.dumps(_plain(content), indent=1, ensure_ascii=False, allow_nan=False) + "\n"
-
-
-def without_guard(value: Any) -> Any:
-    """Text as it was before `csv_text` put an apostrophe in front."""
-    return value[1:] if isinstance(value, str) and value.startswith("'") and _FORMULA.match(value) else value
-
-
-def _inert(value: Any) -> Any:
-    is_formula = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
-    return f"'{value}" if is_formula else value
-
-
-def _plain(content: Any) -> Any:
-    if isinstance(content, Mapping):
-        return {key: _plain(value) for key, value in content.items()}
-    if isinstance(content, list | tuple):
-        return [_plain(value) for value in content]
-    if isinstance(content, np.generic):
-        content = content.item()
-    if isinstance(content, float):
-        return content if math.isfinite(content) else None
-    return content if content is None or isinstance(content, int | str) else str(content)

@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 
 import pytest
@@ -65,3 +66,16 @@ def run():
         return result.output
 
     return run
+
+
+@pytest.fixture(scope="session")
+def client():
+    """Two worker processes on this machine."""
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as own,
+    ):
+        yield own

@@ -1,5 +1,6 @@
 """Simulation and likelihoods written from the textbook formulas, with no help from the package."""
 
+import gzip
 import json
 import warnings
 from pathlib import Path
@@ -10,6 +11,18 @@ from scipy import stats
 from scipy.special import expit, logsumexp
 
 import psychotext as pt
+
+RESAVED = {
+    "as is": str.encode,
+    "semicolons": lambda text: text.replace(",", ";").encode(),
+    "tabs in UTF-16": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "Windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
+    "byte-order mark": lambda text: text.encode("utf-8-sig"),
+    "spaces": lambda text: text.replace(",", " , ").encode(),
+    "title and empty rows": lambda text: ("Spring exam\n\n" + text.replace("\n", "\n\n")).encode(),
+    "trailing separator": lambda text: text.replace("\n", ",\n").encode(),
+    "gzip": lambda text: gzip.compress(text.encode()),
+}
 
 
 def chance(theta, a, b, c=0.0, u=1.0):
@@ -120,3 +133,37 @@ def mixed_reference():
         [list(map(int, row)) for row in frozen["responses"]], columns=[f"i{n}" for n in range(1, 11)]
     )
     return frozen, scores, pd.Series(np.repeat(["first", "second"], 450))
+
+
+def booklet_log(*, n_tests=6, n_persons=1200, length=6, seed=0):
+    """Everyone sits two tests that have no item in common; neighbouring tests share two. And the true b."""
+    generator = np.random.default_rng(seed)
+    n_items = n_tests * (length - 2)
+    b = pd.Series(generator.uniform(-1.5, 1.5, n_items), index=[f"q{number}" for number in range(n_items)])
+    first = generator.integers(n_tests, size=n_persons)
+    tests = np.column_stack([first, (first + generator.integers(2, n_tests - 1, n_persons)) % n_tests])
+    person, turn, place = np.indices((n_persons, 2, length)).reshape(3, -1)
+    item = (tests[person, turn] * (length - 2) + place) % n_items
+    right = generator.random(len(item)) < expit(
+        1.3 * (generator.normal(size=n_persons)[person] - b.to_numpy()[item])
+    )
+    log = pd.DataFrame(
+        {"person": person, "test": tests[person, turn], "item": b.index[item], "score": right * 1}
+    )
+    log = log.assign(person=log["person"].map("{:05d}".format), test=log["test"].map("T{}".format))
+    return log.sort_values("test", kind="stable", ignore_index=True), b
+
+
+def qti_item(name, body, prompt, options, keys):
+    values = "".join(f"<value>c{9 - key}</value>" for key in keys)
+    choices = "".join(
+        f'<simpleChoice identifier="c{9 - k}">{text}</simpleChoice>' for k, text in enumerate(options)
+    )
+    return (
+        '<?xml version="1.0" encoding="UTF-8"?>'
+        f'<assessmentItem xmlns="http://www.imsglobal.org/xsd/imsqti_v2p1" identifier="{name}">'
+        "<responseDeclaration "
+        f'identifier="R"><correctResponse>{values}</correctResponse></responseDeclaration>'
+        f'<itemBody>{body}<choiceInteraction responseIdentifier="R"><prompt>{prompt}</prompt>{choices}'
+        "</choiceInteraction></itemBody></assessmentItem>"
+    )

@@ -3,6 +3,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import RESAVED
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -16,18 +17,6 @@ LONG = (
     "q1,Renée,0\nq2,Renée,1\nq3,Renée,1\nq1,NA,1\nq2,NA,1\nq3,NA,0\n"
 )
 SCORES = [[1, 0, np.nan], [0, 1, 1], [1, 1, 0]]
-
-RESAVED = {
-    "as is": str.encode,
-    "semicolons": lambda text: text.replace(",", ";").encode(),
-    "tabs in UTF-16": lambda text: text.replace(",", "\t").encode("utf-16"),
-    "Windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
-    "byte-order mark": lambda text: text.encode("utf-8-sig"),
-    "spaces": lambda text: text.replace(",", " , ").encode(),
-    "title and empty rows": lambda text: ("Spring exam\n\n" + text.replace("\n", "\n\n")).encode(),
-    "trailing separator": lambda text: text.replace("\n", ",\n").encode(),
-    "gzip": lambda text: gzip.compress(text.encode()),
-}
 
 
 @pytest.mark.parametrize("text", [WIDE, LONG], ids=["wide", "long"])
@@ -93,7 +82,7 @@ def test_an_excluded_column_is_not_read(write):
         ("id,q1,q2\n", "no responses"),
         ("", "empty"),
         (b"PK\x03\x04....", "save it as CSV"),
-        (gzip.compress(WIDE.encode())[:-9], "damaged gzip"),
+        (gzip.compress(WIDE.encode(), mtime=0)[:-9], "damaged gzip"),
     ],
 )
 def test_faults_name_the_file_and_the_place(write, content, words):

@@ -10,7 +10,8 @@ from pandas.testing import assert_frame_equal
 
 import psychotext as pt
 from psychotext.exceptions import StorageError
-from psychotext.files import csv_text, write_files
+from psychotext.files import write_files
+from psychotext.serialise import csv_text
 
 SAMPLE = Path(__file__).parent / "samples" / "bank-v1.json"
 

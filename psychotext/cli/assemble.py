@@ -83,8 +83,9 @@ def assemble(
 
     from psychotext.assembly import forms
     from psychotext.data.records import read_record_table, read_table
-    from psychotext.files import csv_text, write_files
+    from psychotext.files import write_files
     from psychotext.report.programme import assembly_html
+    from psychotext.serialise import csv_text
     from psychotext.storage import load_bank
 
     refuse_to_overwrite([out / name for name in _NAMES], [bank, items, predicted, like])

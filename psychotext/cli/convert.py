@@ -50,9 +50,10 @@ def convert(
       psychotext convert published.csv --source-scaling 1.702 --out bank.json
       psychotext convert results/bank.json --form mirt --out coef.csv
     """
-    from psychotext.files import csv_text, write_files
+    from psychotext.files import write_files
     from psychotext.findings import facts_text
     from psychotext.report.workbook import workbook_bytes
+    from psychotext.serialise import csv_text
     from psychotext.storage import is_saved, load_bank
     from psychotext.storage.parameters import read_parameters
 

@@ -27,7 +27,8 @@ def demo(context: click.Context, out: Path) -> None:
       psychotext demo --out demo
     """
     from psychotext.data.bundled import simulated_exam
-    from psychotext.files import csv_text, write_files
+    from psychotext.files import write_files
+    from psychotext.serialise import csv_text
 
     answers, key = simulated_exam()
     answers_path, key_path = out / "simulated_exam.csv", out / "simulated_key.csv"
@@ -48,8 +49,9 @@ def demo(context: click.Context, out: Path) -> None:
 
 
 def _write_task(folder: Path) -> Path:
-    from psychotext.files import csv_text, write_files
+    from psychotext.files import write_files
     from psychotext.probe.simulate import simulate_task
+    from psychotext.serialise import csv_text
 
     task = simulate_task()
     assert task.responses is not None

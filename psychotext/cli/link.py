@@ -36,9 +36,10 @@ def link(
     Example:
       psychotext link this_year/bank.json last_year/bank.json --out linked
     """
-    from psychotext.files import csv_text, write_files
+    from psychotext.files import write_files
     from psychotext.irt import equating, linking
     from psychotext.report.programme import link_html
+    from psychotext.serialise import csv_text
     from psychotext.storage import load_bank
     from psychotext.storage.bank import bank_text
 

@@ -6,13 +6,14 @@ from typing import Any
 import click
 
 from psychotext import __version__
-from psychotext.files import csv_text, json_text, write_files
+from psychotext.files import write_files
 from psychotext.findings import facts_text, review_text
 from psychotext.irt.bank import ItemBank
 from psychotext.report import tables
 from psychotext.report.analyses import Analyses
 from psychotext.report.calibration import report_html
 from psychotext.report.workbook import calibration_workbook
+from psychotext.serialise import csv_text, json_text
 from psychotext.storage.bank import bank_text
 
 _OTHERS = ("bank.json", "merged_bank.json", "report.html", "results.xlsx", "fit.json")

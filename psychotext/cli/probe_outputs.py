@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from psychotext import plots
 from psychotext.data.responses import Responses
 from psychotext.exceptions import DataError, DataWarning, IdentificationError
-from psychotext.files import csv_text, write_files
+from psychotext.files import write_files
 from psychotext.irt.bank import ItemBank
 from psychotext.irt.results import IRTFit
 from psychotext.plots.export import figure_bytes
@@ -20,6 +20,7 @@ from psychotext.probe.difficulty import human_calibration, quiet_fit
 from psychotext.probe.examinees import compare_difficulty, run_responses, score_runs
 from psychotext.probe.results import ProbeFit
 from psychotext.report.probe import Examinees, report_html
+from psychotext.serialise import csv_text
 
 _TABLES = ("coefficients", "coefficients_rasch", "excluded", "abilities", "machine_difficulty")
 _FIGURES = [(name, kind) for name in ("contours", "curves") for kind in ("png", "svg", "pdf")]

@@ -36,8 +36,9 @@ def score(bank: Path, file: Path, out: Path, method: str, scheduler: str | None,
     Example:
       psychotext score results/bank.json new.csv --key key.csv --out scores.csv
     """
-    from psychotext.files import csv_text, write_files
+    from psychotext.files import write_files
     from psychotext.findings import counted
+    from psychotext.serialise import csv_text
     from psychotext.storage import load_bank
 
     refuse_to_overwrite([out], [bank, file, reading["key"]])

@@ -131,7 +131,8 @@ def predict(
     """
     from dataclasses import replace
 
-    from psychotext.files import csv_text, write_files
+    from psychotext.files import write_files
+    from psychotext.serialise import csv_text
     from psychotext.storage import load
     from psychotext.text.model import DifficultyModel
     from psychotext.text.targets import SCALES

@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from psychotext import __version__, plots
-from psychotext.files import csv_text, json_text, write_files
+from psychotext.files import write_files
 from psychotext.plots.export import blank_figure, figure_bytes
 from psychotext.plots.text import METRICS
+from psychotext.serialise import csv_text, json_text
 from psychotext.text.evaluation import Evaluation
 
 NAMES = ("comparison.csv", "predictions.csv", "evaluation.json", "bars.png", "predicted_observed.png")

@@ -220,7 +220,7 @@ def _text_batches(path: Path, head: str, position: Any) -> Batches:
             encoding="utf-16" if read_head(path, 2)[0] in UTF16_MARKS else "utf8",
         ),
         csv.ParseOptions(
-            dialect.separator,
+            delimiter=dialect.separator,
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=on_odd_row,

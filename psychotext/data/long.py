@@ -122,7 +122,8 @@ class Log:
             )
         if whole.n_repeated:
             notes.append(
-                f"Repeated answers: {counted(whole.n_repeated, 'row')} dropped, keeping the {self.duplicates}."
+                f"Repeated answers: {counted(whole.n_repeated, 'row')} dropped, keeping the "
+                f"{self.duplicates}."
             )
         persons = table.persons if self.unit == "sitting" else without_needless_sittings(table.persons)
         table = replace(table, persons=persons, reading_notes=tuple(notes))

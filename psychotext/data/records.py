@@ -10,7 +10,7 @@ from psychotext.data.formats.content import read_text
 from psychotext.data.formats.json_records import is_json, json_records, record_table
 from psychotext.data.formats.sheet import Sheet
 from psychotext.data.source import Source
-from psychotext.files import without_guard
+from psychotext.serialise import without_guard
 
 
 def read_table(path: Path, usual_sheets: Sequence[str] = ()) -> pd.DataFrame:
@@ -22,8 +22,8 @@ def as_table(path: Path, sheet: Sheet) -> pd.DataFrame:
     rows = sheet.rows()
     table = rows.iloc[1:].set_axis(list(rows.iloc[0]) if len(rows) else [], axis=1)
     Source(str(path), is_file=True).check_columns(table)
-    # Such tables are often ones that psychotext wrote.
-    table = table.map(without_guard).astype(object).rename(columns=without_guard)
+    if not sheet.has_header and kind_of(path) == "text":  # a CSV file, and often one that psychotext wrote
+        table = table.map(without_guard).astype(object).rename(columns=without_guard)
     table.attrs["file"] = str(path)
     return table
 

@@ -78,7 +78,8 @@ def without_declared(sheet: Sheet, coding: Coding) -> Sheet:
     if counts.empty:
         return sheet
     note = (
-        f"The file declares {quoted([code.lower() for code in counts.index], most=12)} missing ({counted(counts.sum(), 'cell')}). "
+        f"The file declares {quoted([code.lower() for code in counts.index], most=12)} missing "
+        f"({counted(counts.sum(), 'cell')}). "
         "If a code marks a skipped answer, pass it as omitted= (--omitted)."
     )
     return sheet._replace(frame=frame, notes=(*sheet.notes, note))
@@ -104,7 +105,8 @@ def _folder(folder: Path, files: list[Path]) -> Found:
     ]
     if not logs:
         raise DataError(
-            f"{folder} holds no CSV, TSV or Parquet file, and no samples of lm-evaluation-harness. Name a file."
+            f"{folder} holds no CSV, TSV or Parquet file, and no samples of lm-evaluation-harness. Name a "
+            "file."
         )
     head = layout.with_header(head_of(logs[0]) or read_sheet(logs[0]))
     # The first file may have no rows, while others have.

@@ -27,13 +27,15 @@ def cell_text(value: object) -> str:
     return str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
 
 
-def as_numbers(column: pd.Series) -> np.ndarray:
+def as_numbers(column: pd.Series, *, may_be_thousands: bool = True) -> np.ndarray:
     """With a decimal point or, in text, a decimal comma; NaN for anything else."""
     if not pd.api.types.is_numeric_dtype(column):
         text = column.astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
         # "1,000" is a thousand to some and one to others, so it needs another number that settles it.
         is_decimal = text.str.fullmatch(r"[+-]?\d+,\d+([eE][+-]?\d+)?").fillna(False).astype(bool)
-        is_doubtful = text.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").fillna(False).astype(bool)
+        is_doubtful = (
+            text.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").fillna(False).astype(bool) & may_be_thousands
+        )
         column = text.mask(is_decimal & (is_decimal & ~is_doubtful).any(), text.str.replace(",", "."))
     return pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
 

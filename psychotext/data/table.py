@@ -134,7 +134,7 @@ class ResponseTable:
                 f"Not presented: {counted(count, 'blank or missing cell')}, left out. "
                 'If blanks are skipped answers, pass omitted="" (--omitted "").'
             )
-        if count := np.count_nonzero(self.person_totals[0] == 0):
+        if count := int((self.person_totals[0] == 0).sum()):
             notes.append(f"No answers at all: {counted(count, 'person')}, left out of every statistic.")
         return tuple(notes)
 

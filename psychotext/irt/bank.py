@@ -83,7 +83,8 @@ class ItemBank:
             have ``b1``, ``b2``, ... or mirt's ``d1``, ``d2``, ...
         D : float
             The constant that multiplies the slopes: 1 or 1.702. An a/b table needs it here or in a
-            column ``D``; a slope-intercept table, or one with mirt's ``a``, ``b``, ``g`` and ``u``, defaults to 1.
+            column ``D``; a slope-intercept table, or mirt's with ``a``, ``b``, ``g`` and ``u``,
+            defaults to 1.
         model : {"grm", "gpcm", "pcm"}, optional
             What thresholds ``b1``, ``b2``, ... belong to, unless a column ``model`` says so.
         mean, sd : float

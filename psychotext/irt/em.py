@@ -13,7 +13,7 @@ from psychotext.irt.expansion import rescale
 from psychotext.irt.latent import Grid, needed_spacing
 from psychotext.irt.models.base import ItemModel
 from psychotext.irt.mstep import maximise
-from psychotext.irt.objective import Objective, by_chunks, prior_terms, probability_table
+from psychotext.irt.objective import Objective, by_chunks, log_prior, probability_table
 from psychotext.irt.parameters import ParameterTable
 from psychotext.irt.population import Population
 from psychotext.runtime import progress
@@ -114,9 +114,7 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
         is_precise = precise and (state.likely_last or epsilon < 1e-12)
         statistics = _expect(problem, point, grid, precise=is_precise)
         values, population = _split(problem, point)
-        height = (
-            statistics.log_likelihood + prior_terms(model, table, values).value.sum() + population.log_prior()
-        )
+        height = statistics.log_likelihood + log_prior(model, table, values).sum() + population.log_prior()
         if state.retreat is not None and not height >= state.best - (epsilon + 1e-13) * abs(state.best):
             state = _State(state.retreat, grid, best=state.best, distance=state.distance, cycles=cycles)
             continue

@@ -28,7 +28,7 @@ def require_room_to_fit(spec: Specification, *, se: bool) -> None:
     by_errors = (
         8 * n_parameters**2 * _MATRICES_AT_ONCE if se and n_parameters <= MOST_PARAMETERS_JOINTLY else 0
     )
-    remedy = "Spread the responses over a cluster (--scheduler), fit a sample of the persons, or use a larger machine."
+    remedy = "Spread them over a cluster (--scheduler), fit a sample of the persons, or use a larger machine."
     if by_errors > by_answers:
         remedy = "Leave out the standard errors with se=False, or use a larger machine."
     require_memory(

@@ -124,7 +124,7 @@ def _named(table: Any) -> tuple[pd.DataFrame, bool]:
 def _numbers(table: pd.DataFrame, name: str, default: float = np.nan) -> pd.Series:
     if name not in table.columns:
         return pd.Series(default, index=table.index, dtype=float)
-    values = pd.Series(as_numbers(table[name]), table.index)
+    values = pd.Series(as_numbers(table[name], may_be_thousands=False), table.index)
     is_blank = table[name].astype(object).map(cell_text).str.upper().isin(["", "NA", "N/A", "NAN", "."])
     if (bad := ~np.isfinite(values) & ~is_blank).any():
         raise DataError(

@@ -34,22 +34,35 @@ def probability_table(model: ItemModel, values: np.ndarray, theta: np.ndarray) -
     return by_chunks(lambda items: model.log_probabilities(values[items], theta), len(values), len(theta))
 
 
-def prior_terms(model: ItemModel, table: ParameterTable, values: np.ndarray) -> Expansion:
-    n_items, width = len(values), table.width
+def _prior_densities(model: ItemModel, table: ParameterTable, values: np.ndarray) -> np.ndarray:
+    """The log density, its slope and its curvature: 3 x items x reported parameters."""
+    terms = np.zeros((3, *table.estimated.shape))
     if not table.priors and table.own_priors is None:
-        return Expansion(np.zeros(n_items), np.zeros((n_items, width)), np.zeros((n_items, width, width)))
-    reported, jacobian = model.report(values), model.report_jacobian(values)[:, :, :width]
-    terms = np.zeros((3, *reported.shape))
+        return terms
+    reported = model.report(values)
     for name, prior in table.priors.items():
-        cells = model.prior_cells(name, values) & table.estimated
-        terms[:, cells] = log_density(prior, reported[cells])
+        cells = np.flatnonzero(model.prior_cells(name, values) & table.estimated)
+        for term, own in zip(terms, log_density(prior, reported.take(cells)), strict=True):
+            term.put(cells, own)
     if table.shared is not None:
         # A parameter that all items share has its prior once.
         terms[:, :, table.shared] /= max(table.estimated[:, table.shared].sum(), 1)
     if table.own_priors is not None:
-        cells = ~np.isnan(table.own_priors[:, :, 0]) & table.estimated
-        terms[:, cells] = normal_terms(reported[cells], *table.own_priors[cells].T)
-    density, slope, curvature = terms
+        has_own = ~np.isnan(table.own_priors[:, :, 0]) & table.estimated
+        terms[:, has_own] = normal_terms(reported[has_own], *table.own_priors[has_own].T)
+    return terms
+
+
+def log_prior(model: ItemModel, table: ParameterTable, values: np.ndarray) -> np.ndarray:
+    return _prior_densities(model, table, values)[0].sum(axis=1)
+
+
+def prior_terms(model: ItemModel, table: ParameterTable, values: np.ndarray) -> Expansion:
+    n_items, width = len(values), table.width
+    if not table.priors and table.own_priors is None:
+        return Expansion(np.zeros(n_items), np.zeros((n_items, width)), np.zeros((n_items, width, width)))
+    jacobian = model.report_jacobian(values)[:, :, :width]
+    density, slope, curvature = _prior_densities(model, table, values)
     gradient = np.einsum("jr,jrp->jp", slope, jacobian)
     return Expansion(
         density.sum(axis=1), gradient, jacobian.transpose(0, 2, 1) @ (jacobian * curvature[:, :, None])
@@ -102,6 +115,12 @@ class Objective:
 
     def value(self, values: np.ndarray, items: np.ndarray) -> np.ndarray:
         """The objective of some items, without derivatives."""
-        log_probabilities = probability_table(self.model, values[items], self.theta)
-        likelihood = np.einsum("jkq,jkq->j", self.counts[items], log_probabilities)
-        return likelihood + self.prior_terms(values).value[items]
+
+        def of(chunk: slice) -> np.ndarray:
+            own = items[chunk]
+            return np.einsum(
+                "jkq,jkq->j", self.counts[own], self.model.log_probabilities(values[own], self.theta)
+            )
+
+        likelihood = by_chunks(of, len(items), len(self.theta))
+        return likelihood + log_prior(self.model, self.table, values)[items]

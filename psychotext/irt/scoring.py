@@ -61,7 +61,8 @@ def _posterior_means(
     longest: int,
     priors: np.ndarray | None,
 ) -> BlockScorer:
-    # Sized for a long test, so that the grid seldom depends on who is in the batch; a vast bank cannot afford to.
+    # Sized for a long test, so that the grid seldom depends on who is in the batch. A vast bank's tables
+    # would be too large for that.
     length = max(longest, 300 if len(values) <= _VAST_BANK else 32)
     information = np.sort(model.information(values, latent.nodes(Grid(25))), axis=0)[-length:]
     spacing = needed_spacing(information.sum(axis=0).max(), np.abs(model.slopes(values)).max(), latent.sd)

@@ -14,13 +14,14 @@ import pandas as pd
 
 from psychotext.data.table import as_list
 from psychotext.exceptions import DataError, OptionError
-from psychotext.files import json_text, write_files
+from psychotext.files import write_files
 from psychotext.findings import counted, html_repr, quoted
 from psychotext.probe import learners
 from psychotext.probe.networks import NAMES
 from psychotext.probe.pool import Pool, training_pool
 from psychotext.probe.task import Task, label_text, read_task
 from psychotext.runtime import progress, random_stream
+from psychotext.serialise import json_text
 from psychotext.text.vectors import Embedding, Vectors, starting_vectors
 
 

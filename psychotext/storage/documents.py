@@ -9,7 +9,7 @@ from typing import Any
 from psychotext import __version__
 from psychotext.data.formats.content import read_bytes
 from psychotext.exceptions import DataError, StorageError
-from psychotext.files import json_text
+from psychotext.serialise import json_text
 
 MODEL_FILE = "model.json"
 MODEL_FORMAT = "psychotext difficulty model"

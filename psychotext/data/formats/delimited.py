@@ -80,9 +80,9 @@ def sniff(path: Path, text: str) -> Dialect:
 
 
 def has_separators(text: str) -> bool:
-    """Whether most of the first lines hold one of the usual separators."""
+    """Whether at least half of the first lines hold one of the usual separators."""
     lines = [line for line in text[:_CHARACTERS_SNIFFED].splitlines()[:ROWS_SEARCHED] if line.strip()]
-    return 2 * sum(any(mark in line for mark in _SEPARATORS) for line in lines) > len(lines)
+    return 2 * sum(any(mark in line for mark in _SEPARATORS) for line in lines) >= max(len(lines), 1)
 
 
 def not_csv(path: Path, reason: object) -> DataError:

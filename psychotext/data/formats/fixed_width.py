@@ -20,8 +20,8 @@ _END_OF_SETTINGS = re.compile(r"^[ \t]*&END\b", re.MULTILINE | re.IGNORECASE)
 _END_OF_NAMES = re.compile(r"\s*END\s*(NAMES|LABELS)\b", re.IGNORECASE)
 _SETTING = re.compile(r'\b(\w+)\s*=\s*("[^"]*"|\S+)')
 _ITEMAN_CONTROL = re.compile(r"\s*(\d{1,6})\s+(\S)\s+(\S)\s+(\d{1,4})\s*")
-_KEY_LINE = re.compile(r"(?:\s*(?:answer ?)?key:?\s*|\s+)(\S+)\s*", re.IGNORECASE)
-_ANSWER_RUN = re.compile(r"(?![+-]?\d*\.\d+(?:e-?\d+)?$)[\w*.?-]{3,}", re.IGNORECASE)
+_KEY_LINE = re.compile(r"(?:\s*(?:answer ?)?key:?\s*|\s+)([^\s,;|]+)\s*", re.IGNORECASE)
+_ANSWER_RUN = re.compile(r"(?!NAN$|TRUE$|FALSE$|[+-]?\d*\.\d+(?:e-?\d+)?$)[\w*.?-]{3,}", re.IGNORECASE)
 _BYTES_PER_CELL = 30
 
 Line = tuple[int, str]
@@ -42,14 +42,17 @@ def is_answer_strings(text: str) -> bool:
     lines = [line for _, line in _lines(text[: 1 << 20])[:ROWS_SEARCHED]]
     if _END_OF_SETTINGS.search(text, 0, 1 << 20) or _is_iteman(lines):
         return True
-    if has_separators(text) or not lines:
+    if not lines or lines[0].startswith("$"):
         return False
-    has_key = lines[0].lstrip()[:3].upper() == "KEY" and _KEY_LINE.fullmatch(lines[0])
-    # In a table with spaces between its columns, all that follows the id is short, or a decimal number.
-    runs = sum(
-        any(map(_ANSWER_RUN.fullmatch, line.replace("NA", " ").split()[1:] or line.split())) for line in lines
-    )
-    return bool(has_key) or (2 * runs > len(lines) and not _has_header(lines))
+    if any(re.match(r"(?i)\s*key[: ]", line) and _KEY_LINE.fullmatch(line) for line in lines[:3]):
+        return True
+    if has_separators(text) or '"' in lines[-1]:
+        return False
+    # A table with spaces between its columns has a header, and as many fields in every row.
+    # Above a long one may stand a title.
+    counts = {len(line.split()) for line in lines[3 if len(lines) > 8 else 0 :]}
+    runs = sum(any(map(_ANSWER_RUN.fullmatch, line.split()[1:] or line.split())) for line in lines)
+    return not _has_header(lines) and (len(counts) > 1 or 2 * runs > len(lines))
 
 
 def read_answer_strings(path: Path, text: str, key: Any, first_column: int | None) -> Sheet:
@@ -70,7 +73,8 @@ def read_answer_strings(path: Path, text: str, key: Any, first_column: int | Non
     names = list(layout.names or (f"item{number + 1}" for number in range(layout.n_items)))
     if len(own_key := layout.coding.get("key", names)) != len(names) or len(names) != layout.n_items:
         raise DataError(
-            f"{path} has {layout.n_items} items, but {len(names)} names and a key of {len(own_key)}. Make them agree."
+            f"{path} has {layout.n_items} items, but {len(names)} names and a key of {len(own_key)}. Make "
+            "them agree."
         )
     cells = [
         [line[place : place + layout.width].strip() for place in range(start, end, layout.width)]
@@ -98,20 +102,23 @@ def _lines(text: str) -> list[Line]:
 
 
 def _has_header(lines: Sequence[str]) -> bool:
-    """Several names above as many fields in every line, or one field more."""
-    n_names, counts = len(lines[0].split()), {len(line.split()) for line in lines[1:]}
-    return n_names > 2 and counts in ({n_names}, {n_names + 1}) and len(lines[0]) != len(lines[-1])
+    """Names above as many short fields in every line, or one field more."""
+    names, rows = lines[0].split(), [line.split() for line in lines[1:]]
+    is_even = {len(row) for row in rows} in ({len(names)}, {len(names) + 1})
+    return is_even and len(names) > 1 and not any(_ANSWER_RUN.fullmatch(row[-1]) for row in rows)
 
 
 def _plain(path: Path, lines: Sequence[Line], key: Any, first_column: int | None) -> _Layout:
     names = [str(name) for name in key.keys()] if hasattr(key, "keys") else []  # noqa: SIM118
     n_items, coding, start = None if key is None else len(key), {}, None
     for position, (_, line) in enumerate(lines[:5]):
-        if (match := _KEY_LINE.fullmatch(line)) and ("KEY" in line.upper()[: match.start(1)] or not position):
-            if "KEY" in line.upper() or all(own[: match.start(1)].strip() for _, own in lines[1:]):
-                lines, start, n_items = lines[position + 1 :], match.start(1), len(match[1])
-                coding = {"key": list(match[1])}
-                break
+        if not (match := _KEY_LINE.fullmatch(line)):
+            continue
+        alone_without_id = not position and all(own[: match.start(1)].strip() for _, own in lines[1:])
+        if line[: match.start(1)].strip() or alone_without_id:
+            lines, start, n_items = lines[position + 1 :], match.start(1), len(match[1])
+            coding = {"key": list(match[1])}
+            break
     longest = max((len(line) for _, line in lines), default=0)
     if first_column is not None:
         start = first_column - 1
@@ -137,17 +144,11 @@ def _first_answer(path: Path, lines: list[str], longest: int, n_items: int | Non
         if not any(line[place : place + 1].strip() for line in lines)
     ]
     starts = [place + 1 for place in gaps if place + 1 not in gaps]
-    if n_items is not None and (
-        longest - n_items in starts or not any(start > longest - n_items for start in starts)
-    ):
-        if starts and longest - n_items not in starts:
-            starts = []  # the key is shorter than the answers, or something stands before them
-        elif longest >= n_items:
-            return longest - n_items
-    elif n_items is None and len(starts) == 1:
-        return starts[0]
-    elif n_items is None and not starts and set("".join(lines)) <= set("01 ."):
-        return 0
+    if n_items is None:
+        if len(starts) == 1 or (not starts and set("".join(lines)) <= set("01 .")):
+            return max(starts, default=0)
+    elif longest - n_items in starts or (not starts and longest >= n_items):
+        return longest - n_items
     raise DataError(
         f"{path} looks like answer strings, but it is not clear where the "
         f"{'answers' if n_items is None else f'{n_items} answers of the key'} begin. "

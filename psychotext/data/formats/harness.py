@@ -36,7 +36,8 @@ def harness_log(files: Sequence[Path], metric: str | None, filter_name: str | No
     filters: dict[str, str] = {}
     metrics: dict[str, str] = {}
     hashes: dict[str, tuple[Any, Path]] = {}
-    offered, rows = defaultdict(set), []
+    offered: dict[str, set[str]] = defaultdict(set)
+    rows = []
     for (model, task), file in sorted(latest.items()):
         samples = [
             (f"{file}, {at}", as_record(f"{file}, {at}", own))
@@ -58,8 +59,8 @@ def harness_log(files: Sequence[Path], metric: str | None, filter_name: str | No
                 continue
             if "doc_id" not in sample or (item := f"{task}:{sample['doc_id']}") in seen:
                 raise DataError(
-                    f'{place}: its "doc_id" is missing or repeated. If each question has a row for every filter, '
-                    'keep the rows of one, or give each row its "filter".'
+                    f'{place}: its "doc_id" is missing or repeated. If each question has a row for every '
+                    'filter, keep the rows of one, or give each row its "filter".'
                 )
             seen.add(item)
             if (

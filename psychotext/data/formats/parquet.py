@@ -31,7 +31,7 @@ def read_parquet(path: Path, *, head_only: bool = False) -> Sheet:
 
 
 def folder_columns(folder: Path, file: Path) -> dict[str, str]:
-    """The columns that Spark, Hive and Arrow write into the names of folders, as in test=T1/part-0.parquet."""
+    """The columns that Spark and Arrow write into the names of folders, as in test=T1/part-0.parquet."""
     parts = file.relative_to(folder).parts[:-1]
     pairs = (map(unquote, part.split("=", 1)) for part in parts if "=" in part)
     return {name: value.replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in pairs}

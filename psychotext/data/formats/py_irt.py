@@ -25,7 +25,8 @@ def py_irt_log(path: Path, records: Records) -> Sheet:
             isinstance(record, dict) and "subject_id" in record and isinstance(record.get("responses"), dict)
         ):
             raise DataError(
-                f'{path}, {place}: not a subject. Write it as {{"subject_id": "m1", "responses": {{"q1": 1}}}}.'
+                f"{path}, {place}: not a subject. Write it as "
+                f'{{"subject_id": "m1", "responses": {{"q1": 1}}}}.'
             )
         rows += [(record["subject_id"], item, score) for item, score in record["responses"].items()]
         lines += [int(place.split()[-1])] * len(record["responses"])

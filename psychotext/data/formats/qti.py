@@ -12,7 +12,7 @@ from psychotext.data import limits
 from psychotext.data.formats.content import decoded
 from psychotext.data.formats.json_records import Records
 from psychotext.exceptions import DataError
-from psychotext.findings import counted, quoted
+from psychotext.findings import quoted
 
 MANIFEST = "imsmanifest.xml"
 # Feedback and rubrics can give the answer away.
@@ -88,11 +88,13 @@ def _items(path: Path, roots: dict[str, Element]) -> tuple[Records, list[str]]:
             ]
             others += [item.get("identifier", name)] * (not found)
     if not records:
-        raise DataError(
-            f"{path} holds no QTI 2.1 choice item with one right answer. Export the items as QTI 2.1."
-        )
-    note = f"Left out: {counted(len(others), 'item')} of another kind than one choice among texts ({quoted(others)})."
-    return records, [note] * bool(others)
+        raise DataError(f"{path} holds no QTI 2.1 choice item. Export the items as QTI 2.1.")
+    notes = []
+    if others:
+        notes.append(f"Not a choice among texts, so left out: {quoted(others)}.")
+    if several := [record["question_id"] for _, record in records if record["n_keys"] > 1]:
+        notes.append(f"Several right answers, so read without any: {quoted(several)}.")
+    return records, notes
 
 
 def _questions(place: str, item: Element) -> Iterator[dict[str, Any]]:
@@ -112,7 +114,7 @@ def _questions(place: str, item: Element) -> Iterator[dict[str, Any]]:
             raise DataError(
                 f"{place}: the right answer {quoted(unknown)} is none of its choices. Correct it."
             )
-        if len(keys) > 1 or "" in options or not 2 <= len(options) <= len(ascii_uppercase):
+        if "" in options or not 2 <= len(options) <= len(ascii_uppercase):
             continue
         prompt = " ".join(_text(own) for own in _named(interaction, "prompt"))
         yield {
@@ -120,7 +122,8 @@ def _questions(place: str, item: Element) -> Iterator[dict[str, Any]]:
             "question": prompt or body,
             "document": body if prompt else "",
             "options": options,
-            "answer": identifiers.index(keys[0]) if keys else None,
+            "answer": ascii_uppercase[identifiers.index(keys[0])] if len(keys) == 1 else None,
+            "n_keys": len(keys),
         }
 
 

@@ -12,13 +12,24 @@ from psychotext.data.formats.content import readable
 from psychotext.data.formats.sheet import Sheet, chosen_table, numbered
 from psychotext.exceptions import DataError
 
+# Columns that came through Arrow, as the Item Response Warehouse's do, are a plain vector in a wrapper.
+_ARROW_VECTORS = [b"arrow::array_%s_vector" % kind for kind in (b"string", b"large_string", b"int", b"dbl")]
+
 
 def read_r(path: Path, content: bytes, name: str | None, usual: Sequence[str]) -> Sheet:
     import rdata
 
+    packings = {
+        **rdata.parser.DEFAULT_ALTREP_MAP,
+        **dict.fromkeys(_ARROW_VECTORS, lambda state: (state.info, state.value)),
+    }
     # It warns of each class that it has no converter for, such as a tibble, and gives the data frame beneath.
     with readable(path, "an R data file"), warnings.catch_warnings(action="ignore"):
-        parsed = rdata.parser.parse_data(content, extension=".rda" if content.startswith(b"RD") else ".rds")
+        parsed = rdata.parser.parse_data(
+            content,
+            altrep_constructor_dict=packings,
+            extension=".rda" if content.startswith(b"RD") else ".rds",
+        )
         value = rdata.conversion.convert(parsed, default_encoding="utf-8")
         objects = value if isinstance(value, dict) else {path.stem: value}
         tables = {str(own): table for own, each in objects.items() if (table := _table(each)) is not None}

@@ -30,7 +30,8 @@ def _of_passage(source: str, place: str, record: dict[str, Any]) -> Iterator[tup
     lists = [record.get(name, [None] * len(texts)) for name in ("options", "answers")]
     if not all(isinstance(own, list) and len(own) == len(texts) for own in lists):
         raise DataError(
-            f'{source}, {place}: "questions", "options" and "answers" must be lists of one length, here {len(texts)}.'
+            f'{source}, {place}: "questions", "options" and "answers" must be lists of one length, here '
+            f"{len(texts)}."
         )
     for number, (text, options, answer) in enumerate(zip(texts, *lists, strict=True), 1):
         question = {

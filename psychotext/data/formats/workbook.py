@@ -61,6 +61,7 @@ def _check_extent(path: Path, archive: zipfile.ZipFile) -> None:
             if n_cells > limits.MOST_SHEET_CELLS:
                 raise TooLargeError(
                     f"{path}: a sheet reaches to {last.decode()}{n_rows}, past the limit of "
-                    f"{limits.MOST_SHEET_CELLS:,} cells. Delete what lies outside the table, or save it as CSV."
+                    f"{limits.MOST_SHEET_CELLS:,} cells. Delete what lies outside the table, or save it as "
+                    "CSV."
                 )
             require_room(path, n_cells, _BYTES_PER_CELL)
