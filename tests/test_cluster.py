@@ -71,7 +71,7 @@ def test_responses_stay_on_the_workers_and_a_person_is_one_across_files(client, 
     with monkeypatch.context() as patch:
         patch.setattr(matrix, "fetched", None)
         fit = quiet_fit(there, model="rasch")
-        assert pt.item_analysis(there).items["n"].sum() == 14_400
+        assert pt.item_analysis(there).items["n"].sum() == 1200 * 12 * 1.5  # with the weights
     assert_frame_equal(fit.items, quiet_fit(here, model="rasch").items, atol=1e-6)
     assert_frame_equal(fit.score(there, method="wle"), fit.score(here, method="wle"))
     with pytest.raises(OptionError, match="lie on a cluster"):

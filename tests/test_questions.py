@@ -28,7 +28,7 @@ def lines(*records):
     [
         ("q.jsonl", lines(GOOD)),
         ("q.jsonl", "\ufeff\r\n" + lines(GOOD | {"answer": "b"}).replace("\n", "\r\n")),
-        ("q.jsonl.gz", gzip.compress(lines(GOOD | {"answer": "Bo"}).encode())),
+        ("q.jsonl.gz", gzip.compress(lines(GOOD | {"answer": "Bo"}).encode(), mtime=0)),
         ("q.json", json.dumps([GOOD], indent=2)),
         (
             "q.csv",

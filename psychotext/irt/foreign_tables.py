@@ -22,11 +22,6 @@ def items_of(table: Any, D: float | None, model: str | None = None) -> pd.DataFr
     has_intercepts = "slope" in table and table.filter(regex=r"^b\d*$").columns.empty
     steps = table.filter(regex=rf"^{'d' if has_intercepts else 'b'}[1-9]\d*$").columns
     steps = sorted(steps, key=lambda name: int(name[1:]))
-    if ("intercept" if has_intercepts else "b") not in table and not steps:
-        raise DataError(
-            f"The columns {quoted(table.columns)} do not name item parameters. "
-            'Use a, b and optionally c and u; or "slope" and "intercept".'
-        )
     if other := [
         *table.filter(regex=r"^(d|a[2-9]\d*)$"),
         *([] if has_intercepts else table.filter(regex=r"^d\d+$")),
@@ -34,6 +29,11 @@ def items_of(table: Any, D: float | None, model: str | None = None) -> pd.DataFr
         raise DataError(
             f'Column "{other[0]}" is ambiguous or belongs to another model. Name the columns a, b, c, u, '
             'or "slope" and "intercept" (mirt\'s a1 and d); the upper asymptote is "u".'
+        )
+    if ("intercept" if has_intercepts else "b") not in table and not steps:
+        raise DataError(
+            f"The columns {quoted(table.columns)} do not name item parameters. "
+            'Use a, b and optionally c and u; or "slope" and "intercept".'
         )
 
     scaling = _scaling(D, _numbers(table, "D"), default=1.0 if has_intercepts or is_mirts else None)
