@@ -1,10 +1,15 @@
+import atexit
+import shutil
+import tempfile
+from pathlib import Path
+
 import psychotext
 
 project = "psychotext"
 copyright = "2026, the psychotext developers"
 release = psychotext.__version__
 
-extensions = ["sphinx.ext.autodoc", "numpydoc"]
+extensions = ["sphinx.ext.autodoc", "sphinx.ext.mathjax", "numpydoc", "sphinx_gallery.gen_gallery"]
 exclude_patterns = ["_build"]
 default_role = "py:obj"
 html_theme = "pydata_sphinx_theme"
@@ -14,3 +19,16 @@ autodoc_typehints = "none"
 autodoc_class_signature = "separated"
 autodoc_default_options = {"exclude-members": "__init__"}
 numpydoc_show_class_members = False
+
+# The examples write files beside themselves, so a copy of them is run.
+scratch = Path(tempfile.mkdtemp())
+atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+sphinx_gallery_conf = {
+    "examples_dirs": str(shutil.copytree(Path(__file__).parents[1] / "examples", scratch / "examples")),
+    "gallery_dirs": "generated",
+    "filename_pattern": r"(?<!transformer)\.py$",  # that one needs a download, and the tests run it
+    "within_subsection_order": "FileNameSortKey",
+    "download_all_examples": False,
+    "write_computation_times": False,
+    "capture_repr": (),
+}

@@ -1,4 +1,9 @@
-"""Calibrate a simulated multiple-choice exam, act on its review list, and save a bank and a report."""
+"""
+Calibrate an exam
+=================
+
+Calibrate a simulated multiple-choice exam, act on its review list, and save a bank and a report.
+"""
 
 import psychotext as pt
 

@@ -1,4 +1,9 @@
-"""Choose a model for section 7 of the LSAT (Bock and Lieberman, 1970), and check it with girth."""
+"""
+Compare models
+==============
+
+Choose a model for section 7 of the LSAT (Bock and Lieberman, 1970), and check it with girth.
+"""
 
 import psychotext as pt
 

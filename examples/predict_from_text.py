@@ -1,4 +1,9 @@
-"""Learn difficulty from simulated questions that were sat, then compare papers that were not."""
+"""
+Predict from text
+=================
+
+Learn difficulty from simulated questions that were sat, then compare papers that were not.
+"""
 
 import psychotext as pt
 

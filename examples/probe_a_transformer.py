@@ -1,6 +1,10 @@
-"""Probe a model of your own: a small pretrained transformer, fine-tuned in every run.
+"""
+Probe a transformer
+===================
 
-As a script it uses a simulated task. For a real one:
+Probe a model of your own: a small pretrained transformer, fine-tuned in every run.
+
+As a script it uses a simulated task. For a real one::
 
     psychotext probe run TASK_DIR --model examples/probe_a_transformer.py:FineTuned --out results
 """

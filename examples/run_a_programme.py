@@ -1,4 +1,9 @@
-"""Check a simulated year's calibration, put it on last year's scale, and build next year's forms."""
+"""
+Check, link and assemble
+========================
+
+Check a simulated year's calibration, put it on last year's scale, and build next year's forms.
+"""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,9 @@
-"""Score people on item parameters from elsewhere. The parameters and the answers are simulated."""
+"""
+Score with a published bank
+===========================
+
+Score people on item parameters from elsewhere. The parameters and the answers are simulated.
+"""
 
 import numpy as np
 import pandas as pd

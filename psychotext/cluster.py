@@ -1,6 +1,7 @@
 """Start or join a Dask cluster."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -47,19 +48,36 @@ def connected(address: str | None = None) -> Iterator[Any]:
             try:
                 client = distributed.default_client()
             except ValueError:
-                stack.enter_context(_main_hidden())
-                cluster = distributed.LocalCluster(
-                    n_workers=thread_count(),
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    dashboard_address=None,
-                    scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-                    silence_logs=logging.CRITICAL,
-                )
-                client = stack.enter_context(
-                    distributed.Client(stack.enter_context(cluster), set_as_default=False)
-                )
+                client = stack.enter_context(_local_client(distributed))
         yield checked_client(client)
+
+
+@contextmanager
+def _local_client(distributed: Any) -> Iterator[Any]:
+    with _main_hidden(), ExitStack() as stack:
+        stack.enter_context(_environment_kept())
+        with _environment_kept():
+            cluster = distributed.LocalCluster(
+                n_workers=thread_count(),
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                silence_logs=logging.CRITICAL,
+            )
+        yield stack.enter_context(distributed.Client(stack.enter_context(cluster), set_as_default=False))
+
+
+@contextmanager
+def _environment_kept() -> Iterator[None]:
+    """Dask limits its workers' threads through this process's environment, which would limit ours too."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from helpers import simulate
 from numpy.testing import assert_allclose
 
 import psychotext as pt
+from psychotext.cli import main
 from psychotext.runtime import progress
 
 
@@ -102,24 +103,13 @@ def test_an_input_is_never_overwritten(run, answers, tmp_path):
     assert renamed.read_text() == text
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "",
-        "demo",
-        "calibrate",
-        "link",
-        "assemble",
-        "score",
-        "text",
-        "text train",
-        "text predict",
-        "text evaluate",
-        "probe",
-        "probe run",
-        "probe fit",
-    ],
-)
+def commands(command, words=()):
+    yield " ".join(words)
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from commands(inner, (*words, name))
+
+
+@pytest.mark.parametrize("command", list(commands(main)))
 def test_help_shows_an_example(run, command):
     assert "Example:" in run(*command.split(), "--help")
 

@@ -118,12 +118,13 @@ def test_a_log_too_large_for_the_cluster_is_refused(client, folder, key, monkeyp
 def test_a_script_without_a_main_guard_can_start_a_cluster(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        "import psychotext as pt\nprint('started')\n"
+        "import os, psychotext as pt\nprint('started')\nbefore = dict(os.environ)\n"
         "print(round(pt.fit_irt(pt.load_dataset('lsat6'), model='2pl', priors=None, "
-        "backend='dask').log_likelihood, 2))"
+        "backend='dask').log_likelihood, 2))\n"
+        "print(dict(os.environ) == before)"
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=200)
-    assert done.stdout.split() == ["started", "-2466.65"], done.stderr
+    assert done.stdout.split() == ["started", "-2466.65", "True"], done.stderr
 
 
 def test_a_scheduler_that_does_not_answer(run, folder, tmp_path, monkeypatch):

@@ -1,16 +1,13 @@
+"""The manual's gallery runs the other examples."""
+
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 
-EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
-
-
-@pytest.mark.parametrize("script", EXAMPLES, ids=lambda script: script.stem)
-def test_example_runs(script, tmp_path, hub):
-    if "transformer" in script.stem:
-        hub("sentence-transformers/all-MiniLM-L6-v2")
+def test_the_example_that_needs_a_download(tmp_path, hub):
+    hub("sentence-transformers/all-MiniLM-L6-v2")
+    script = Path(__file__).parents[1] / "examples" / "probe_a_transformer.py"
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert done.stdout
+    assert "difficulty:size" in done.stdout and (tmp_path / "contours.png").exists()

@@ -120,6 +120,13 @@ def assemble(
         and 1% of the points.
     time_limit : float
         Seconds. The best forms so far are then returned, with a warning.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, psychotext as pt
+    >>> bank = pt.ItemBank.from_frame(pd.DataFrame({"b": np.linspace(-2, 2, 12)}), D=1)
+    >>> len(pt.assemble(bank, forms=2, length=4, tolerance=0.2).items)
+    8
     """
     if not (isinstance(bank, ItemBank) and isinstance(like, ItemBank | None)):
         raise OptionError(

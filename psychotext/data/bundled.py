@@ -25,6 +25,12 @@ def load_dataset(name: str) -> Responses:
         Sections 6 and 7 of the Law School Admission Test, 1,000 examinees by 5 items each (Bock and
         Lieberman, 1970); or a simulated multiple-choice exam of 1,500 by 30, with raw answers, one
         wrong key (Q17) and one item that measures nothing (Q08).
+
+    Examples
+    --------
+    >>> import psychotext as pt
+    >>> pt.load_dataset("lsat6")
+    <Responses: 1,000 persons, 5 items, 5,000 answers>
     """
     if name == "simulated_exam":
         answers, key = simulated_exam()

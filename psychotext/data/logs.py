@@ -21,7 +21,7 @@ from psychotext.data.source import Source
 from psychotext.data.table import MATRICES
 from psychotext.exceptions import DataError
 from psychotext.memory import require_memory
-from psychotext.runtime import progress
+from psychotext.runtime import map_blocks, progress
 
 # At the peak of a whole calibration, as measured in the benchmarks.
 BYTES_PER_ROW = 70
@@ -44,9 +44,8 @@ def read_log(
             "Spread them over a cluster (--scheduler), take a sample of the persons, or use a larger machine."
         )
         require_memory(n_rows * BYTES_PER_ROW, job, remedy)
-        whole = chunks.joined(
-            [chunks.read_piece(piece, wanted) for piece in progress(pieces, "Reading")], wanted.columns
-        )
+        read = map_blocks(partial(chunks.read_piece, wanted=wanted), pieces)
+        whole = chunks.joined(list(progress(read, "Reading", total=len(pieces))), wanted.columns)
         pa.default_memory_pool().release_unused()
         return assemble(chunks.as_frame(whole.codes, whole.values), _source(path, whole.runs))
     allowed = [

@@ -42,6 +42,13 @@ class ItemBank:
 
     Get one from `psychotext.fit_irt`, `psychotext.load` or `ItemBank.from_frame`. An item without
     an estimate stays in the bank as NaN and takes no part in scores.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, psychotext as pt
+    >>> bank = pt.ItemBank.from_frame(pd.DataFrame({"b": np.linspace(-2, 2, 12)}), D=1)
+    >>> round(float(bank.score({0: 1, 11: 0}).loc[0, "theta"]), 2) + 0
+    0.0
     """
 
     __slots__ = ("_calibration", "_groups", "_latent", "_model", "_priors", "_scores", "_stored")

@@ -90,7 +90,8 @@ def fit_irt(
         Whether to compute standard errors from the observed information.
     tolerance : float
         Stop when the way left to go changes no item's curve by more than this, in standard
-        deviations of one answer. Large problems run in single precision and stop at 1e-4.
+        deviations of one answer. Large problems run in single precision, and stop at 1e-4 once no
+        parameter moves by more than 0.0004.
     max_cycles : int
         The most EM cycles to run. A fit that needs more warns and has ``converged`` false.
 

@@ -100,6 +100,15 @@ def dif(
         Leave the items that a first round flags out of the matching score and of the IRT anchors.
     correction : {"bh", "holm"}
         For multiplicity: Benjamini and Hochberg's false discovery rate, or Holm's family-wise error.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, psychotext as pt
+    >>> bank = pt.ItemBank.from_frame(pd.DataFrame({"b": np.linspace(-2, 2, 12)}), D=1)
+    >>> scores, groups = bank.simulate(2000, seed=0).to_wide(), np.repeat(["first", "second"], 1000)
+    >>> scores.loc[1600:, 0] = 0  # the first item is harder for the second group
+    >>> pt.dif(scores, groups=groups, model=None).review["item"].tolist()
+    [0]
     """
     table = as_table(responses, groups)
     if table.groups is None or len(table.groups.categories) < 2:

@@ -20,6 +20,7 @@ from psychotext.runtime import progress
 
 _SCORING_ROUNDS = 3
 _STEEP = 6.0
+_SETTLED = 4e-4
 _KNOTS_FROM = 300  # answers by one person
 
 
@@ -100,6 +101,7 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
     without, they are a cycle old and may be by knot, so only their totals mean anything.
     """
     model, table, epsilon = problem.model, problem.table, problem.backend.epsilon
+    finest = max(tolerance, 30 * epsilon)
     tolerance = max(tolerance, 800 * epsilon)  # below this, rounding steers the extrapolation
     if (saved := problem.checkpoints.next_run()) is not None:
         state = _State.from_arrays(saved)
@@ -127,6 +129,10 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
         distance = float(np.abs(cycle.whiten(np.array([cycle.image, following]) - point)).max())
 
         is_close = guess is not None and distance < tolerance
+        if is_close and precise and distance >= finest:
+            # A weakly determined b or c can still move while its curve does not. Precise steps settle it.
+            change = model.report(_split(problem, following)[0]) - model.report(values)
+            is_close = not (np.abs(change) > _SETTLED).any()
         if is_close or cycles % 4 == 2:
             finer = _grid_for(problem, cycle.image, statistics)
             if grid.falls_short_of(finer):
@@ -136,7 +142,7 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
                     point, grid = following, Grid(grid.size, grid.reach)
                     statistics = _expect(problem, point, grid, precise=True) if precise else statistics
                 return Solution(*_split(problem, point), grid, statistics, converged=True, cycles=cycles)
-        likely_last = distance**2 < tolerance * state.distance
+        likely_last = distance < tolerance or distance**2 < tolerance * state.distance
         state = _State(following, grid, history, retreat, height, distance, likely_last, cycles)
 
     point, grid = (

@@ -22,6 +22,14 @@ def equate(new: ItemBank, base: ItemBank) -> pd.DataFrame:
         ``base``. ``true_score`` is the base's expected score at that theta; below chance it is
         interpolated from zero. ``observed_score`` has the same percentile rank in the new form's
         population.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, psychotext as pt
+    >>> bank = pt.ItemBank.from_frame(pd.DataFrame({"b": np.linspace(-2, 2, 12)}), D=1)
+    >>> easy, hard = bank.select(range(6)), bank.select(range(6, 12))
+    >>> round(float(pt.equate(hard, easy).loc[3, "true_score"]), 1)
+    5.3
     """
     if not (isinstance(new, ItemBank) and isinstance(base, ItemBank)):
         raise OptionError("equate takes the banks of two forms on one scale. See ItemBank.select and link.")

@@ -83,6 +83,12 @@ def cross_check(source: Any, *, model: str | None = None) -> pd.DataFrame:
     -------
     DataFrame
         By item id: ``a``, ``girth_a``, ``difference_a``, and the same for ``b``.
+
+    Examples
+    --------
+    >>> import psychotext as pt
+    >>> bool(pt.cross_check(pt.load_dataset("lsat7"))["difference_b"].abs().max() < 0.01)
+    True
     """
     import girth
 

@@ -45,6 +45,13 @@ def item_curves(
         Add the observed proportions, which only a fit has. By default, for up to seven items.
     ax : Axes, optional
         Where to draw.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, psychotext as pt
+    >>> bank = pt.ItemBank.from_frame(pd.DataFrame({"b": np.linspace(-2, 2, 12)}), D=1)
+    >>> len(pt.plots.item_curves(bank, items=[0, 11]).lines)
+    2
     """
     curves = result.probability(ability_range(result))
     chosen = as_list(items) or list(curves.columns)

@@ -101,6 +101,16 @@ def learning_curves(
         A folder that gets each run as it finishes. A later call trains only those that are missing.
     seed : int
         Decides the development split, the samples and the networks' starting weights.
+
+    Examples
+    --------
+    >>> import psychotext as pt
+    >>> def commonest(texts, labels, new_texts):
+    ...     return [max(sorted(set(labels)), key=labels.count)] * len(new_texts)
+    >>> task = pt.probe.simulate_task()
+    >>> curves = pt.probe.learning_curves(task, models=commonest, sizes=[50, 500], n_seeds=1)
+    >>> curves.runs["train_size"].tolist()
+    [50, 500]
     """
     task = task if isinstance(task, Task) else read_task(task)
     chosen = learners.labelled(models)

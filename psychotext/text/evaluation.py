@@ -113,6 +113,14 @@ def evaluate(
         Score only questions with this many responses. The others still serve in training.
     seed : int
         Decides the splits and the bootstrap.
+
+    Examples
+    --------
+    >>> import psychotext as pt
+    >>> reading = pt.text.simulate_reading(n_tests=10)
+    >>> result = pt.text.evaluate(reading.questions, reading.responses, predictors="ridge", folds=3)
+    >>> list(result.table.index)
+    [('3-fold', 'mean'), ('3-fold', 'ridge')]
     """
     questions = as_questions(questions)
     targets = as_targets(questions, difficulties, scale=scale, one_test=one_test)

@@ -1,5 +1,6 @@
 """A fit as the checks see it: calibrated items that were answered, and persons who answered them."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from psychotext.irt.results import IRTFit
 
 SMALLEST_BOOKLET = 100
 _MOST_BOOKLETS = 20
+_MOST_CELLS = 10_000_000  # of a booklet; from a larger one, persons are taken at even steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,8 @@ class Fitted:
         booklets, population = [], self.fit._estimates.population
         for key in sizes.index[sizes >= SMALLEST_BOOKLET][:_MOST_BOOKLETS]:
             rows = np.flatnonzero(keys == key)
+            length = self.fit._responses.person_totals[0][self.persons[rows[0]]]
+            rows = rows[:: math.ceil(len(rows) * length / _MOST_CELLS)]
             codes = self.rows(rows)
             columns, group = np.flatnonzero(mx.dense(codes[:1])[0]), self.groups[rows[0]]
             latent = Latent(float(population.means[group]), float(population.sds[group]))

@@ -48,3 +48,10 @@ headings.forEach((heading, column) => {
     show(step);
   });
 });
+
+// On paper nothing can be unfolded.
+addEventListener("beforeprint", () => {
+  const folded = document.querySelectorAll("details:not([open])");
+  for (const part of folded) part.open = true;
+  addEventListener("afterprint", () => folded.forEach((part) => (part.open = false)), { once: true });
+});

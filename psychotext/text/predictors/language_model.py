@@ -37,6 +37,13 @@ class LanguageModelRidge(FeatureRidge):
         ``"auto"`` is CUDA, then MPS, then the CPU.
     seed : int
         Decides the folds that choose the penalty.
+
+    Examples
+    --------
+    >>> import psychotext as pt
+    >>> reading = pt.text.simulate_reading(n_tests=10)
+    >>> predictor = pt.text.LanguageModelRidge(language_model="google/flan-t5-small")
+    >>> model = predictor.fit(reading.questions, reading.responses)  # doctest: +SKIP
     """
 
     name = "language-model"

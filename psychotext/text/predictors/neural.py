@@ -53,6 +53,16 @@ class TACNN(Predictor):
         ``"auto"`` is CUDA, then MPS, then the CPU.
     seed : int
         The same seed gives the same model on the same machine.
+
+    Examples
+    --------
+    >>> import psychotext as pt
+    >>> reading = pt.text.simulate_reading(n_tests=10)
+    >>> small = pt.text.Preset(dimension=8, maps=(8, 8, 8, 8), hidden=8)
+    >>> predictor = pt.text.TACNN(preset=small, vectors="random", patience=1)
+    >>> model = predictor.fit(reading.questions, reading.responses)
+    >>> len(model.predict(reading.questions)) == len(reading.questions)
+    True
     """
 
     name = "tacnn"

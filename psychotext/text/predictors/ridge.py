@@ -33,6 +33,14 @@ class FeatureRidge(Predictor):
     ----------
     seed : int
         Decides the folds.
+
+    Examples
+    --------
+    >>> import psychotext as pt
+    >>> reading = pt.text.simulate_reading(n_tests=10)
+    >>> model = pt.text.FeatureRidge().fit(reading.questions, reading.responses)
+    >>> list(model.predict(reading.questions))[:4]
+    ['difficulty', 'sd', 'lower', 'upper']
     """
 
     name = "ridge"
