@@ -68,6 +68,10 @@ def test_what_is_written_for_mirt_is_mirts_own_table(write, fit, form, name):
     ("text", "words"),
     [
         ("item,a,b,c\nq1,1,0,0.2\n", "which metric"),
+        ("item,a1,d\nq1,,0.5\nq2,1,0\n", '"q1": a parameter is blank'),
+        ("item,a1,d\nq1,steep,0.5\n", 'column "a1"'),
+        ("item,a1,d\nq1,1,0.5\nMean,1,0.5\n", "summary row"),
+        ("item,a,b,d\nq1,1,0,1\n", "ambiguous"),
         ("item,a1,a2,d\nq1,1,1,0\n", "another model"),
         ("item,a,b1,b2,D\nq1,1,0,1,1\n", "graded model and another"),
         ("item,a,b1,b2,D,model\nq1,1,1,0,1,grm\n", "in order"),
@@ -82,7 +86,7 @@ def test_doubtful_tables_name_the_file(write, text, words):
 
 def test_a_published_table_with_words_for_names(write):
     bank = pt.read_parameters(
-        write("Bank 3\nQuestion;Discrimination;Difficulty;Guessing;D\nq1;1,25;-0,5;0,2;1,702\n")
+        write("Bank 3\nQuestion;Discrimination;Difficulty;Guessing;d\nq1;1,25;-0,5;0,2;1,702\n")
     )
     assert_allclose(bank.items.loc["q1", ["a", "b", "c"]].astype(float), [1.25 * 1.702, -0.5, 0.2])
 

@@ -61,11 +61,11 @@ def with_header(sheet: Sheet) -> Sheet:
 
 
 def check_last_row(frame: pd.DataFrame, source: Source, person: Any) -> None:
-    """A spreadsheet's closing row of totals would pass for a person who gave raw answers."""
+    """A spreadsheet's closing row of totals would pass for a person, or an item."""
     if person in frame.columns and len(frame) and plain_name(name := frame[person].iloc[-1]) in _SUMMARY_ROWS:
         raise DataError(
             f'{source.name}, {source.row(frame, -1)}: "{name}" looks like a summary row. '
-            "Delete it, or rename it if it is a person."
+            "Delete it, or rename it if it is none."
         )
 
 

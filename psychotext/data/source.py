@@ -157,5 +157,5 @@ class Source:
         if names.has_duplicates:
             raise DataError(
                 f'{self.name} has more than one column "{names[names.duplicated()][0]}". '
-                "Give each column its own name."
+                "Give each column its own name, in one row of headings."
             )

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from psychotext.data.source import as_numbers, cell_text
+from psychotext.data.coding import MISSING_MARKS, label
+from psychotext.data.source import as_numbers
 from psychotext.exceptions import DataError, OptionError
 from psychotext.findings import quoted
 from psychotext.irt.categories import BINARY
 from psychotext.irt.tables import check_scaling, simplest_model
 
 _ALIASES = {"g": "c", "a1": "slope", "se_g": "se_c", "discrimination": "a", "guessing": "c"}
+_WRITTEN_AS = "written_as"
 _ORDERED_MODELS = ("grm", "gpcm", "pcm")
 
 
@@ -60,7 +62,10 @@ def items_of(table: Any, D: float | None, model: str | None = None) -> pd.DataFr
     n_steps = thresholds.count(axis=1)
     stored.loc[n_steps > 0, "b"] = thresholds.mean(axis=1)
     stored.loc[n_steps > 0, ["c", "u"]] = 0.0, 1.0
-    _check_ranges(stored)
+    _check_ranges(
+        stored,
+        is_given=stored["b"].notna() | table.filter(regex=r"^(intercept|d\d+)$").map(_is_filled).any(axis=1),
+    )
 
     models = pd.Series(simplest_model(stored[n_steps < 2]), table.index, dtype=object)
     scores = pd.Series([BINARY] * len(table), table.index, dtype=object)
@@ -114,6 +119,12 @@ def _named(table: Any) -> tuple[pd.DataFrame, bool]:
     table = table.set_axis([aliases.get(name, name) for name in names], axis=1)
     if "slope" in table.columns and "b" not in table.columns:
         table = table.rename(columns={"d": "intercept"})
+    elif (
+        names.count("d") == 1
+        and pd.Series(as_numbers(table["d"], may_be_thousands=False)).between(1.7, 1.702).all()
+    ):
+        table = table.rename(columns={"d": "D"})
+    table.attrs = {_WRITTEN_AS: dict(zip(table.columns, given, strict=True))}
     if not table.columns.has_duplicates and "item" in table.columns:
         table = table.set_index("item")
     if table.columns.has_duplicates or table.index.astype(str).has_duplicates:
@@ -125,12 +136,16 @@ def _numbers(table: pd.DataFrame, name: str, default: float = np.nan) -> pd.Seri
     if name not in table.columns:
         return pd.Series(default, index=table.index, dtype=float)
     values = pd.Series(as_numbers(table[name], may_be_thousands=False), table.index)
-    is_blank = table[name].astype(object).map(cell_text).str.upper().isin(["", "NA", "N/A", "NAN", "."])
-    if (bad := ~np.isfinite(values) & ~is_blank).any():
+    if (bad := ~np.isfinite(values) & table[name].map(_is_filled).astype(bool)).any():
         raise DataError(
-            f'Item "{bad.idxmax()}", column "{name}": "{table[name][bad].iloc[0]}" is not a number.'
+            f'Item "{bad.idxmax()}", column "{table.attrs[_WRITTEN_AS][name]}": "{table[name][bad].iloc[0]}" '
+            "is not a number."
         )
     return values
+
+
+def _is_filled(cell: object) -> bool:
+    return label(cell) not in MISSING_MARKS
 
 
 def _is_divided_by_total(table: pd.DataFrame) -> pd.Series:
@@ -198,12 +213,11 @@ def _scaling(D: float | None, labelled: pd.Series, default: float | None) -> flo
     return scaling
 
 
-def _check_ranges(stored: pd.DataFrame) -> None:
-    calibrated = stored["b"].notna()
+def _check_ranges(stored: pd.DataFrame, *, is_given: pd.Series) -> None:
     for bad, problem in (
         (stored["a"] == 0, "its slope is zero. Leave the item out"),
         (
-            calibrated & stored[["a", "c", "u"]].isna().any(axis=1),
+            is_given & stored[["a", "c", "u"]].isna().any(axis=1),
             "a parameter is blank. Fill it in (c = 0 for none)",
         ),
         (
@@ -213,5 +227,5 @@ def _check_ranges(stored: pd.DataFrame) -> None:
     ):
         if bad.any():
             raise DataError(f'Item "{bad.idxmax()}": {problem}.')
-    if not calibrated.any():
+    if not is_given.any():
         raise DataError("No item has a difficulty. Fill in the parameters of at least one.")

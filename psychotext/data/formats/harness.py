@@ -8,9 +8,12 @@ from typing import Any
 
 import pandas as pd
 
+from psychotext.data.coding import SCORES, label
 from psychotext.data.formats.content import read_text
 from psychotext.data.formats.json_records import Records, as_record, json_records, parsed
 from psychotext.data.formats.sheet import Sheet
+from psychotext.data.matrix import WRONG
+from psychotext.data.source import cell_text
 from psychotext.exceptions import DataError
 from psychotext.findings import counted, quoted
 
@@ -57,7 +60,7 @@ def harness_log(files: Sequence[Path], metric: str | None, filter_name: str | No
         for place, sample in samples:
             if str(sample.get("filter", "none")) != wanted:
                 continue
-            if "doc_id" not in sample or (item := f"{task}:{sample['doc_id']}") in seen:
+            if "doc_id" not in sample or (item := f"{task}:{cell_text(sample['doc_id'])}") in seen:
                 raise DataError(
                     f'{place}: its "doc_id" is missing or repeated. If each question has a row for every '
                     'filter, keep the rows of one, or give each row its "filter".'
@@ -116,7 +119,7 @@ def _default_metric(sample: dict[str, Any]) -> str:
 
 
 def _score(place: str, sample: dict[str, Any], metric: str) -> int:
-    if (value := sample.get(metric)) not in (0, 1):
+    if (code := SCORES.get(label(value := sample.get(metric)))) is None:
         problem = (
             f'"{metric}" is {str(value)[:40]}, not 0 or 1' if metric in sample else f'there is no "{metric}"'
         )
@@ -124,7 +127,7 @@ def _score(place: str, sample: dict[str, Any], metric: str) -> int:
             f"{place}: {problem}. Name a metric of right and wrong as metric= (--metric); "
             f"the row has {quoted(_metrics(sample), most=9) or 'none'}."
         )
-    return int(sample[metric])
+    return code - WRONG
 
 
 def _choices(option: str, by_task: dict[str, str]) -> list[str]:

@@ -57,7 +57,7 @@ class TACNN(Predictor):
     Examples
     --------
     >>> import psychotext as pt
-    >>> reading = pt.text.simulate_reading(n_tests=10)
+    >>> reading = pt.text.simulate_reading(n_tests=20)
     >>> small = pt.text.Preset(dimension=8, maps=(8, 8, 8, 8), hidden=8)
     >>> predictor = pt.text.TACNN(preset=small, vectors="random", patience=1)
     >>> model = predictor.fit(reading.questions, reading.responses)
