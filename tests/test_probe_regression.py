@@ -14,6 +14,7 @@ from scipy.special import expit, log_expit
 
 import psychotext as pt
 from psychotext.exceptions import DataError, DataWarning, EstimateWarning, IdentificationError, OptionError
+from psychotext.probe.outcomes import checked_outcomes
 
 
 @pytest.fixture(scope="module")
@@ -250,3 +251,11 @@ def test_the_command_takes_a_table_a_bank_responses_or_a_column(simulated, run, 
     assert "neither a file nor a column" in run(
         "probe", "fit", tmp_path / "outcomes.csv", "b", "--out", out, status=1
     )
+
+
+def test_a_size_or_a_name_that_may_mean_something_else_is_never_taken_silently(write):
+    text = "model,train_size,item,correct\nlstm,100,q1,1\n{},{},q1,0\n"
+    with pytest.raises(DataError, match=r'row 3.*"2\.000".*thousands'):
+        checked_outcomes(write(text.format("lstm", "2.000")))
+    with pytest.warns(DataWarning, match='"lstm", "LSTM"'):
+        assert list(checked_outcomes(write(text.format("LSTM", "2.5")))["train_size"]) == [100, 2.5]

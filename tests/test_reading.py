@@ -31,6 +31,7 @@ def test_ordinary_files(write, text, way):
     "text",
     [
         '"","q1","q2","q3"\n"1",1,0,NA\n"2",0,1,1\n"3",1,1,0\n',
+        "About,,Answers,,\nid,age,q1,q2,q3\n1,9,1,0,\n2,9,0,1,1\n3,8,1,1,0\n",
         "q1,q2,q3\n1,0,.\n0,1,1\n1,1,0\n",
         "Matrikel,q1,q2,q3\na1,1,0,\na2,0,1,1\na3,1,1,0\n",
         "id,Sex,town,q1,q2,q3,Total\n1,0,Bern,1,0,,1\n2,1,Graz,0,1,1,2\n3,1,Linz,1,1,0,2\n",
@@ -54,7 +55,15 @@ def test_pattern_counts(write):
     assert pt.item_analysis(responses).items["p_value"].tolist() == [0.9, 0.6]
 
 
-@pytest.mark.parametrize("key", ["item,key\nq2,B\nq1,A\n", "Answer;Question\nA;q1\nB;q2\n", "Q1,Q2\nA,B\n"])
+@pytest.mark.parametrize(
+    "key",
+    [
+        "item,key\nq2,B\nq1,A\n",
+        "Spring exam,\nitem,key\nq1,A\nq2,B\n",
+        "Answer;Question\nA;q1\nB;q2\n",
+        "Q1,Q2\nA,B\n",
+    ],
+)
 @pytest.mark.parametrize(
     "text", ["id,q1,q2\n1,A,A\n2,C,B\n", "id,item,answer\n1,q1,A\n1,q2,A\n2,q1,C\n2,q2,B\n"]
 )

@@ -58,6 +58,7 @@ def test_every_format_loads_whole_tokens(write, content):
         (b"6 4\n" + as_text(), "announces 6 vectors, and 5 follow"),
         (as_binary()[:-9], "vector 5: it is cut short"),
         (gzip.compress(as_text(), mtime=0)[:-12], "gzip"),
+        (as_text().replace(b"\n", b"\r"), "carriage returns"),
         (b"", "line 1"),
         (b"\xba\x16\x4f\x2f\x0c\x00", r"Use the \.vec file"),
         (b"\x80\x04\x95", "pickle"),

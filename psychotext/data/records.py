@@ -9,6 +9,7 @@ from psychotext.data.formats import kind_of, read_sheet
 from psychotext.data.formats.content import read_text
 from psychotext.data.formats.json_records import is_json, json_records, record_table
 from psychotext.data.formats.sheet import Sheet
+from psychotext.data.layout import check_last_row
 from psychotext.data.source import Source
 from psychotext.serialise import without_guard
 
@@ -21,7 +22,9 @@ def read_table(path: Path, usual_sheets: Sequence[str] = ()) -> pd.DataFrame:
 def as_table(path: Path, sheet: Sheet) -> pd.DataFrame:
     rows = sheet.rows()
     table = rows.iloc[1:].set_axis(list(rows.iloc[0]) if len(rows) else [], axis=1)
-    Source(str(path), is_file=True).check_columns(table)
+    source = Source(str(path), is_file=True)
+    source.check_columns(table)
+    check_last_row(table, source, table.columns[0])
     if not sheet.has_header and kind_of(path) == "text":  # a CSV file, and often one that psychotext wrote
         table = table.map(without_guard).astype(object).rename(columns=without_guard)
     table.attrs["file"] = str(path)

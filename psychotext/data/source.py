@@ -139,6 +139,15 @@ class Source:
         self.refuse(frame, name, ~np.isfinite(values) & ~(is_blank & may_be_blank), "a plain number")
         return values
 
+    def counts(self, frame: pd.DataFrame, name: object, *, may_be_blank: bool = False) -> np.ndarray:
+        """Numbers that may well be in the thousands, where "2.000" could be two or two thousand."""
+        if not pd.api.types.is_numeric_dtype(frame[name]):
+            text = frame[name].astype(str).str.strip()
+            is_doubtful = text.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").fillna(False).to_numpy(bool)
+            is_settled = (text.str.contains(".", regex=False, na=False).to_numpy(bool) & ~is_doubtful).any()
+            self.refuse(frame, name, is_doubtful & ~is_settled, "clear, since its point may part thousands")
+        return self.numbers(frame, name, may_be_blank=may_be_blank)
+
     def refuse(self, frame: pd.DataFrame, name: object, is_bad: np.ndarray, wanted: str) -> None:
         """An error for the first bad cell of a column, if there is one."""
         if is_bad.any():

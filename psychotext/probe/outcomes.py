@@ -1,5 +1,6 @@
 """Right and wrong answers of trained models, checked and under standard names."""
 
+import warnings
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ import pandas as pd
 
 from psychotext.data.records import read_table
 from psychotext.data.source import Source
-from psychotext.exceptions import DataError
+from psychotext.exceptions import DataError, DataWarning
+from psychotext.findings import quoted
 from psychotext.probe.experiment import LearningCurves
 
 ITEM_COLUMNS = ("item", "item_id", "question_id")
@@ -47,7 +49,7 @@ def checked_outcomes(outcomes: Any, size: str = "train_size") -> pd.DataFrame:
     correct = source.required(frame, ["correct", "is_correct", "score"])
     scores = frame[correct].astype(str).str.strip().str.upper().map(_CORRECT)
     source.refuse(frame, correct, scores.isna().to_numpy(), "0 or 1")
-    sizes = source.numbers(frame, size_column)
+    sizes = source.counts(frame, size_column)
     table = pd.DataFrame(
         {
             "task": ids(source.named(frame, ["task"]), "task", UNNAMED_TASK),
@@ -60,6 +62,13 @@ def checked_outcomes(outcomes: Any, size: str = "train_size") -> pd.DataFrame:
             "correct": scores.to_numpy(int),
         }
     )
+    names = pd.Series(table["model"].unique()).astype(str)
+    if len(alike := names[names.str.casefold().str.strip(". ").duplicated(keep=False)]):
+        message = (
+            f"{source.name}: the models {quoted(list(alike))} are kept apart. If they are one, spell it one "
+            "way."
+        )
+        warnings.warn(message, DataWarning, stacklevel=3)
     if (repeated := table.duplicated([*RUN, "item"]).to_numpy()).any():
         row = table.iloc[position := int(repeated.argmax())]
         raise DataError(

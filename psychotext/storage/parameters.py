@@ -46,7 +46,6 @@ def read_parameters(
     if ids is None:
         table = table.set_axis([f"item{number + 1}" for number in range(len(table))])
     else:
-        layout.check_last_row(table, source, ids)
         positions, names = source.ids(table, ids, "item")
         table = table.drop(columns=ids).set_axis(names[positions])
     mean = _printed(text, "means", 0.0) if mean is None else mean

@@ -156,7 +156,7 @@ def _from_table(given: Any, scale: str | None, one_test: bool) -> tuple[pd.DataF
     table = pd.DataFrame({"id": given[source.required(given, ID_COLUMNS)].to_numpy(), "value": values})
     table["n"], table["noise"] = np.nan, 0.0
     if (count := source.named(given, ["n"])) is not None:
-        table["n"] = source.numbers(given, count, may_be_blank=True)
+        table["n"] = source.counts(given, count, may_be_blank=True)
         source.refuse(given, count, ~(table["n"] > 0).to_numpy() & ~np.isnan(values), "a positive count")
     if its_scale == "proportion" and count is not None:
         table["noise"] = 1 / table["n"]

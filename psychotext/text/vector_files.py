@@ -66,6 +66,10 @@ def _entries(path: Any, stream: IO[bytes]) -> tuple[int | None, int, Iterator[_E
     for signature, advice in _OTHER_FORMATS.items():
         if first.startswith(signature):
             raise DataError(f"{path} is {advice}.")
+    if b"\r" in first.rstrip():
+        raise DataError(
+            f"{path} ends its lines in carriage returns alone. Save it with Unix or Windows line ends."
+        )
     lines = iter(lambda: stream.readline(_LONGEST_LINE), b"")
     if (header := _HEADER.fullmatch(first)) and int(header[2]) > 0:
         count, dimension = int(header[1]), int(header[2])

@@ -1,6 +1,7 @@
 """What every reader of a table gives back."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -48,12 +49,16 @@ def numbered(frame: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def header_position(rows: Iterable[Sequence[str]], width: int) -> int | None:
-    """The first row that is neither a title, a comment nor empty."""
-    for position, row in enumerate(rows):
-        filled = [cell for cell in row if cell.strip()]
+def header_position(rows: Sequence[Sequence[str]], width: int) -> int | None:
+    """The first row that is not empty, a title, a comment, or headings over groups of columns."""
+    for position, (row, below) in enumerate(pairwise([*rows, []])):
+        n_filled = sum(bool(cell.strip()) for cell in row)
+        is_title = n_filled < max(min(width - 1, 2), width / 2) or (n_filled == 1 < width and row[0].strip())
         is_comment = len(row) != width and bool(row) and row[0].startswith("#")
-        if len(filled) >= max(min(width - 1, 2), width / 2) and not is_comment:
+        are_names = len(set(below)) == width and all(
+            cell.strip()[:1].isalpha() and len(cell) > 1 for cell in below
+        )
+        if not (is_title or is_comment or (are_names and n_filled <= width - 2)):
             return position
     return None
 
