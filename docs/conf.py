@@ -17,7 +17,10 @@ html_theme = "pydata_sphinx_theme"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_class_signature = "separated"
-autodoc_default_options = {"exclude-members": "__init__"}
+autodoc_default_options = {
+    "exclude-members": "__init__",
+    "inherited-members": "ItemBank, Predictor, BaseException, object, tuple",
+}
 numpydoc_show_class_members = False
 
 # The examples write files beside themselves, so a copy of them is run.

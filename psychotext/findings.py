@@ -2,8 +2,9 @@
 
 import html
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -96,6 +97,28 @@ def facts_text(facts: Mapping[str, str]) -> str:
     return "\n".join(f"{name:<{width}}  {value}" for name, value in facts.items())
 
 
-def html_repr(heading: str, table: pd.DataFrame) -> str:
-    """A result as a notebook shows it."""
-    return f"<pre>{html.escape(heading)}</pre>{table.to_html(float_format='{:.3f}'.format, max_rows=60)}"
+def table_text(table: pd.DataFrame, **options: Any) -> str:
+    return table.to_string(**{"float_format": "{:.3f}".format, "max_rows": 100} | options)
+
+
+class Summarised(ABC):
+    """A result that prints as a heading above its main table, in a terminal and in a notebook."""
+
+    __slots__ = ()
+
+    def summary(self) -> str:
+        """The main facts and findings above the main table, as text."""
+        return f"{self._heading()}\n\n{table_text(self._shown())}"
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        table = self._shown().to_html(float_format="{:.3f}".format, max_rows=60)
+        return f"<pre>{html.escape(self._heading())}</pre>{table}"
+
+    @abstractmethod
+    def _heading(self) -> str: ...
+
+    @abstractmethod
+    def _shown(self) -> pd.DataFrame: ...

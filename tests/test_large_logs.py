@@ -8,14 +8,14 @@ from pyarrow import parquet
 
 import psychotext as pt
 from psychotext.ctt import forms
-from psychotext.data import chunks, matrix
+from psychotext.data import chunks, matrix, pieces
 from psychotext.exceptions import DataError, OptionError, TooLargeError
 
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(chunks, "ROWS_PER_CHUNK", 250)
-    monkeypatch.setattr(chunks, "STREAMED_FROM", 2000)
+    monkeypatch.setattr(pieces, "ROWS_PER_CHUNK", 250)
+    monkeypatch.setattr(pieces, "STREAMED_FROM", 2000)
     monkeypatch.setattr("psychotext.data.limits.LONGEST_LINE", 3000)
 
 

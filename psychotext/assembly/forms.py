@@ -12,7 +12,7 @@ from psychotext.assembly import request
 from psychotext.assembly.programme import Programme
 from psychotext.data.table import excluded
 from psychotext.exceptions import ConvergenceWarning, InfeasibleError, OptionError
-from psychotext.findings import counted, html_repr, quoted
+from psychotext.findings import Summarised, counted, quoted
 from psychotext.irt.bank import ItemBank
 
 _ABILITIES = np.array([-1.5, -0.5, 0.5, 1.5])  # standard scores
@@ -22,7 +22,7 @@ _POINTS_PER_UNIT = 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Assembly:
+class Assembly(Summarised):
     """What `psychotext.assemble` chose.
 
     Attributes
@@ -53,18 +53,11 @@ class Assembly:
             raise OptionError(f"There is no form {form!r}. They run from 1 to {len(self.forms)}.")
         return self._bank.select(self.items.loc[form].index)
 
-    def summary(self) -> str:
-        """The forms side by side, as text."""
-        return f"{self._heading()}\n\n{self.forms.to_string(float_format='{:.3f}'.format)}"
-
-    def __str__(self) -> str:
-        return self.summary()
-
     def __repr__(self) -> str:
         return f"<Assembly: {counted(len(self.forms), 'form')} of {self.forms['n_items'].iloc[0]}>"
 
-    def _repr_html_(self) -> str:
-        return html_repr(self._heading(), self.forms)
+    def _shown(self) -> pd.DataFrame:
+        return self.forms
 
     def _heading(self) -> str:
         return "\n".join(

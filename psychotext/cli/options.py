@@ -1,8 +1,9 @@
 """Options that several commands share."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -86,10 +87,12 @@ _READING = [
 ]
 
 
-def reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_READING):
-        command = option(command)
-    return command
+def together(options: Sequence[Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Several options as one decorator, listed in this order."""
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+reading_options = together(_READING)
 
 
 def read(path: Path, options: dict[str, Any]) -> "Responses":

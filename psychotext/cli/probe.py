@@ -2,7 +2,6 @@
 
 import importlib
 import sys
-from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -16,6 +15,7 @@ from psychotext.cli.options import (
     device_option,
     refuse_to_overwrite,
     seed_option,
+    together,
     vectors_option,
 )
 
@@ -46,10 +46,7 @@ _SHARED = [
 ]
 
 
-def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_SHARED):
-        command = option(command)
-    return command
+_shared_options = together(_SHARED)
 
 
 def _sizes(context: click.Context, option: click.Parameter, text: str | None) -> list[int] | None:

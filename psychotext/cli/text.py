@@ -15,6 +15,7 @@ from psychotext.cli.options import (
     refuse_to_overwrite,
     resumable,
     seed_option,
+    together,
     vectors_option,
 )
 
@@ -54,12 +55,8 @@ def _training_options(command: Callable[..., None]) -> Callable[..., None]:
     scale = click.option(
         "--scale", type=click.Choice(["proportion", "logit"]), help="What a table of difficulties holds."
     )
-    command = reading_options(command)
-    for option in reversed([one_test, scale, *_SETTINGS.values()]):
-        command = option(command)
-    return click.argument("questions", type=FILE_OR_FOLDER)(
-        click.argument("logs", type=FILE_OR_FOLDER)(command)
-    )
+    files = [click.argument(name, type=FILE_OR_FOLDER) for name in ("questions", "logs")]
+    return together([*files, one_test, scale, *_SETTINGS.values(), reading_options])(command)
 
 
 @click.group()

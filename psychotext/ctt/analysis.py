@@ -12,11 +12,11 @@ from psychotext.ctt.items import Standing, item_statistics
 from psychotext.ctt.review import data_findings
 from psychotext.data.responses import as_table
 from psychotext.exceptions import DataError
-from psychotext.findings import counted, html_repr, item_flags, review_table, review_text
+from psychotext.findings import Summarised, counted, item_flags, review_table, review_text, table_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ItemAnalysis:
+class ItemAnalysis(Summarised):
     """Classical statistics of items and test forms. Made by `psychotext.item_analysis`.
 
     Attributes
@@ -52,23 +52,16 @@ class ItemAnalysis:
         """Cronbach's alpha where the data are one form; otherwise NaN, and `forms` has each form's."""
         return float(self.forms["alpha"].iloc[0]) if len(self.forms) == 1 else np.nan
 
-    def summary(self) -> str:
-        """The review list and the form and item tables, as text."""
-        return f"{self._heading()}\n\n{self.items.to_string(float_format='{:.3f}'.format, max_rows=100)}"
-
     def _heading(self) -> str:
-        forms = self.forms.drop(columns="note").to_string(float_format="{:.3f}".format, max_rows=20)
+        forms = table_text(self.forms.drop(columns="note"), max_rows=20)
         notes = [f"{test}: {note}" for test, note in self.forms["note"].items() if note]
         return "\n".join([forms, *notes[:20], "", review_text(self.review)])
 
     def __repr__(self) -> str:
         return f"<ItemAnalysis: {counted(len(self.items), 'item')}, {counted(len(self.forms), 'form')}>"
 
-    def __str__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        return html_repr(self._heading(), self.items)
+    def _shown(self) -> pd.DataFrame:
+        return self.items
 
 
 def item_analysis(responses: Any) -> ItemAnalysis:

@@ -13,10 +13,11 @@ import pandas as pd
 import pyarrow as pa
 
 from psychotext.data import chunks, partitions
-from psychotext.data.chunks import Coded, Piece, Wanted
+from psychotext.data.chunks import Coded, Wanted
 from psychotext.data.formats.parquet import folder_columns
 from psychotext.data.long import Assembled
 from psychotext.data.partitions import Client, Partitioned
+from psychotext.data.pieces import Piece, pieces_of
 from psychotext.data.source import Source
 from psychotext.data.table import MATRICES
 from psychotext.exceptions import DataError
@@ -35,7 +36,7 @@ def read_log(
     pieces = [
         piece._replace(path=piece.path if client is None else piece.path.resolve())
         for file in files
-        for piece in chunks.pieces_of(file, folder_columns(path, file) if path.is_dir() else {})
+        for piece in pieces_of(file, folder_columns(path, file) if path.is_dir() else {})
     ]
     n_rows = sum(piece.n_rows for piece in pieces)
     job = f"Calibrating the {n_rows:,} or so rows of {path}"

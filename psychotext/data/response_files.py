@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from psychotext.data import chunks, layout
+from psychotext.data import layout
 from psychotext.data.coding import Coding, label
 from psychotext.data.formats import fixed_width, harness, kind_of, py_irt, read_sheet, text_sheet
 from psychotext.data.formats.content import files_in, read_text
@@ -13,6 +13,7 @@ from psychotext.data.formats.delimited import sniff
 from psychotext.data.formats.json_records import is_json, json_records, record_table
 from psychotext.data.formats.parquet import folder_columns, read_parquet
 from psychotext.data.formats.sheet import ROWS_SEARCHED, Sheet, is_nested
+from psychotext.data.pieces import streamed_head
 from psychotext.exceptions import DataError, OptionError
 from psychotext.findings import counted, quoted
 
@@ -89,7 +90,7 @@ def head_of(path: Path) -> Sheet | None:
     """The header of a file that can be read in chunks, and a row to stand for the rest."""
     if kind_of(path) == "parquet":
         return read_parquet(path, head_only=True)
-    if (head := chunks.streamed_head(path)) is None:
+    if (head := streamed_head(path)) is None:
         return None
     return Sheet(
         pd.DataFrame([[name.strip() for name in sniff(path, head[0]).header]] * 2, dtype=object),

@@ -13,7 +13,7 @@ from psychotext.data.groups import with_groups
 from psychotext.data.responses import Responses, as_table
 from psychotext.data.table import ResponseTable, as_list
 from psychotext.exceptions import ConvergenceWarning, OptionError
-from psychotext.findings import counted, facts_text, html_repr, quoted
+from psychotext.findings import Summarised, counted, facts_text, quoted
 from psychotext.irt import tables
 from psychotext.irt.abilities import ability_table
 from psychotext.irt.categories import BINARY, Scores, score_values
@@ -25,8 +25,7 @@ from psychotext.irt.models.base import ItemModel
 from psychotext.irt.priors import Prior, describe_priors
 from psychotext.irt.raw_scores import Form, score_table
 from psychotext.irt.scoring import METHODS
-from psychotext.memory import require_memory
-from psychotext.runtime import row_blocks
+from psychotext.irt.simulate import simulated_scores
 
 
 class Calibration(NamedTuple):
@@ -37,7 +36,7 @@ class Calibration(NamedTuple):
     groups_are_tests: bool = False
 
 
-class ItemBank:
+class ItemBank(Summarised):
     """Item parameters with their metric, priors and ability distribution. Immutable.
 
     Get one from `psychotext.fit_irt`, `psychotext.load` or `ItemBank.from_frame`. An item without
@@ -303,24 +302,10 @@ class ItemBank:
         persons = theta.index if isinstance(theta, pd.Series) else None
         if theta is None:
             theta = generator.normal(self._latent.mean, self._latent.sd, n_persons)
-        theta, values = _abilities(theta), self._values()
-        calibrated = ~np.isnan(values).any(axis=1)
-        points = self._score_values()[calibrated]
-        require_memory(
-            4 * len(theta) * len(values), f"Simulating {len(theta):,} persons", "Take fewer at a time."
-        )
-        scores = np.empty((len(theta), calibrated.sum()), dtype=np.int8)
-        for rows in row_blocks(len(theta), 2**16 // len(values)):
-            chances = np.exp(self._model.log_probabilities(values[calibrated], theta[rows])).transpose(
-                2, 0, 1
-            )
-            at_least = chances[:, :, :0:-1].cumsum(axis=2)
-            categories = (generator.random(chances.shape[:2])[:, :, None] < at_least).sum(axis=2)
-            scores[rows] = points[np.arange(len(points)), categories]
-        return Responses.from_wide(
-            pd.DataFrame(scores, index=persons, columns=self._stored.index[calibrated]),
-            max_score=int(points.max()),
-        )
+        form = self._form()
+        items = self._stored.index[~np.isnan(self._values()).any(axis=1)]
+        scores = pd.DataFrame(simulated_scores(form, _abilities(theta), generator), persons, items)
+        return Responses.from_wide(scores, max_score=int(form.points.max()))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the bank as versioned JSON, which `psychotext.load` reads."""
@@ -328,18 +313,11 @@ class ItemBank:
 
         save_bank(self, path)
 
-    def summary(self) -> str:
-        """The model, its metric and priors, and the item table, as text."""
-        return f"{self._heading()}\n\n{self.items.to_string(float_format='{:.3f}'.format, max_rows=100)}"
-
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self._model.title}, {counted(len(self._stored), 'item')}>"
 
-    def __str__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        return html_repr(self._heading(), self.items)
+    def _shown(self) -> pd.DataFrame:
+        return self.items
 
     def _facts(self) -> dict[str, str]:
         return (

@@ -16,7 +16,7 @@ from psychotext.data.groups import reference_group
 from psychotext.data.responses import Responses, as_table
 from psychotext.data.table import ResponseTable, Treatment, whole_if_possible
 from psychotext.exceptions import DataError, IdentificationError, OptionError, PsychotextWarning
-from psychotext.findings import Finding, counted, html_repr, review_table, review_text
+from psychotext.findings import Finding, Summarised, counted, review_table, review_text
 from psychotext.irt.calibrate import fit_irt
 from psychotext.irt.multiplicity import adjusted
 from psychotext.runtime import progress
@@ -29,7 +29,7 @@ _LEAST_R2 = 0.035  # Jodoin and Gierl's (2001) moderate effect
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DIF:
+class DIF(Summarised):
     """What `psychotext.dif` found.
 
     Attributes
@@ -53,19 +53,11 @@ class DIF:
     review: pd.DataFrame
     notes: tuple[str, ...]
 
-    def summary(self) -> str:
-        """The findings and the main columns, as text."""
-        shown = self.items.filter(regex="^(delta|ets|b_difference|flagged)$|adjusted")
-        return f"{self._heading()}\n\n{shown.to_string(float_format='{:.3f}'.format, max_rows=100)}"
-
-    def __str__(self) -> str:
-        return self.summary()
-
     def __repr__(self) -> str:
         return f"<DIF: {counted(len(self.items), 'comparison')}, {self.items['flagged'].sum()} flagged>"
 
-    def _repr_html_(self) -> str:
-        return html_repr(self._heading(), self.items)
+    def _shown(self) -> pd.DataFrame:
+        return self.items.filter(regex="^(delta|ets|b_difference|flagged)$|adjusted")
 
     def _heading(self) -> str:
         return "\n".join(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from psychotext.data.table import excluded
 from psychotext.exceptions import DataError, EstimateWarning, OptionError
-from psychotext.findings import Finding, counted, html_repr, quoted, review_table, review_text
+from psychotext.findings import Finding, Summarised, counted, quoted, review_table, review_text
 from psychotext.irt.bank import ItemBank
 from psychotext.irt.latent import Grid
 
@@ -20,7 +20,7 @@ _LARGE_RMSD, _LEAST_RMSD, _LARGE_Z = 0.1, 0.05, 2.7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Link:
+class Link(Summarised):
     """What `psychotext.link` found: an ability theta of the new calibration is ``A * theta + B`` on the base.
 
     Attributes
@@ -54,18 +54,11 @@ class Link:
         """Its intercept."""
         return float(self.constants.loc[self.method, "B"])
 
-    def summary(self) -> str:
-        """The constants and the drift check, as text."""
-        return f"{self._heading()}\n\n{self.drift.to_string(float_format='{:.3f}'.format, max_rows=100)}"
-
-    def __str__(self) -> str:
-        return self.summary()
-
     def __repr__(self) -> str:
         return f"<Link: {self.method}, A = {self.A:.3f}, B = {self.B:.3f}>"
 
-    def _repr_html_(self) -> str:
-        return html_repr(self._heading(), self.drift)
+    def _shown(self) -> pd.DataFrame:
+        return self.drift
 
     def _heading(self) -> str:
         items = counted(self.drift["used"].sum(), "common item")

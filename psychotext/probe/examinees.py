@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from psychotext.data.responses import Responses
 from psychotext.exceptions import DataError
-from psychotext.findings import counted, html_repr, quoted
+from psychotext.findings import Summarised, counted, quoted
 from psychotext.irt.bank import ItemBank
 from psychotext.probe.difficulty import as_difficulty
 from psychotext.probe.outcomes import RUN, checked_outcomes
@@ -56,7 +56,7 @@ def score_runs(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DifficultyComparison:
+class DifficultyComparison(Summarised):
     """What `compare_difficulty` found.
 
     Attributes
@@ -90,8 +90,11 @@ class DifficultyComparison:
     def __repr__(self) -> str:
         return f"<DifficultyComparison: {counted(len(self.items), 'item')}, r = {self.pearson:.2f}>"
 
-    def _repr_html_(self) -> str:
-        return html_repr(self.summary(), self.items)
+    def _heading(self) -> str:
+        return self.summary()
+
+    def _shown(self) -> pd.DataFrame:
+        return self.items
 
 
 def compare_difficulty(machine: Any, human: Any) -> DifficultyComparison:

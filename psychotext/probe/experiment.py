@@ -12,21 +12,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from psychotext.data.source import cell_text
 from psychotext.data.table import as_list
 from psychotext.exceptions import DataError, OptionError
 from psychotext.files import write_files
-from psychotext.findings import counted, html_repr, quoted
+from psychotext.findings import Summarised, counted, quoted
 from psychotext.probe import learners
 from psychotext.probe.networks import NAMES
 from psychotext.probe.pool import Pool, training_pool
-from psychotext.probe.task import Task, label_text, read_task
+from psychotext.probe.task import Task, read_task
 from psychotext.runtime import progress, random_stream
 from psychotext.serialise import json_text
 from psychotext.text.vectors import Embedding, Vectors, starting_vectors
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LearningCurves:
+class LearningCurves(Summarised):
     """What `learning_curves` recorded. `psychotext.fit_probe` takes it as it is.
 
     Attributes
@@ -45,21 +46,14 @@ class LearningCurves:
     runs: pd.DataFrame
     notes: tuple[str, ...]
 
-    def summary(self) -> str:
-        """Mean accuracy on the development data, by model and size."""
-        return f"{self._heading()}\n{self._accuracy().to_string(float_format='{:.3f}'.format)}"
-
     def __repr__(self) -> str:
         return f"<LearningCurves: {counted(len(self.runs), 'run')}>"
-
-    def _repr_html_(self) -> str:
-        return html_repr(self._heading(), self._accuracy())
 
     def _heading(self) -> str:
         rate = self.runs["majority_rate"].iloc[0]
         return "\n".join([*self.notes, f"\nDevelopment accuracy (the majority class scores {rate:.3f})"])
 
-    def _accuracy(self) -> pd.DataFrame:
+    def _shown(self) -> pd.DataFrame:
         return self.runs.pivot_table("dev_accuracy", "model", "train_size", sort=False)
 
 
@@ -206,7 +200,7 @@ def _run(
     given: Any = learners.train_and_predict(
         model, _texts(sample), list(sample["label"]), list(new_texts), **extras
     )
-    predicted = list(map(label_text, as_list(given.tolist() if hasattr(given, "tolist") else given)))
+    predicted = list(map(cell_text, as_list(given.tolist() if hasattr(given, "tolist") else given)))
     if len(predicted) != len(new_texts):
         raise DataError(
             f'The model "{name}" returned {counted(len(predicted), "label")} for {len(new_texts):,} texts. '

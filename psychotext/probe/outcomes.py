@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from psychotext.data.coding import SCORES, distinct_labels
+from psychotext.data.matrix import NOT_PRESENTED, WRONG
 from psychotext.data.records import read_table
 from psychotext.data.source import Source
 from psychotext.exceptions import DataError, DataWarning
@@ -17,7 +19,6 @@ from psychotext.probe.experiment import LearningCurves
 ITEM_COLUMNS = ("item", "item_id", "question_id")
 UNNAMED_TASK = "task"
 RUN = ["task", "model", "train_size", "run"]
-_CORRECT = {"0": 0, "0.0": 0, "FALSE": 0, "1": 1, "1.0": 1, "TRUE": 1}
 
 
 def as_frame(outcomes: Any) -> pd.DataFrame:
@@ -47,8 +48,9 @@ def checked_outcomes(outcomes: Any, size: str = "train_size") -> pd.DataFrame:
     if (size_column := source.named(frame, [size])) is None:
         source.column(frame, size, "size")
     correct = source.required(frame, ["correct", "is_correct", "score"])
-    scores = frame[correct].astype(str).str.strip().str.upper().map(_CORRECT)
-    source.refuse(frame, correct, scores.isna().to_numpy(), "0 or 1")
+    positions, spellings = distinct_labels(frame[correct].to_numpy())
+    codes = np.array([SCORES.get(text, NOT_PRESENTED) for text in spellings])[positions]
+    source.refuse(frame, correct, codes == NOT_PRESENTED, "0 or 1")
     sizes = source.counts(frame, size_column)
     table = pd.DataFrame(
         {
@@ -59,7 +61,7 @@ def checked_outcomes(outcomes: Any, size: str = "train_size") -> pd.DataFrame:
             else sizes,
             "run": ids(source.named(frame, ["run", "run_id", "seed"]), "run", 1),
             "item": ids(source.required(frame, ITEM_COLUMNS), "item"),
-            "correct": scores.to_numpy(int),
+            "correct": codes - WRONG,
         }
     )
     names = pd.Series(table["model"].unique()).astype(str)

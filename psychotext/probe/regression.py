@@ -71,7 +71,7 @@ def fit_probe(
     Examples
     --------
     >>> import numpy as np, pandas as pd, psychotext as pt
-    >>> rng = random_stream(0)
+    >>> rng = np.random.default_rng(0)
     >>> b = pd.Series(rng.normal(size=200))
     >>> grid = pd.MultiIndex.from_product([[10, 100, 1000], range(3), b.index])
     >>> outcomes = grid.to_frame(name=["train_size", "run", "item"]).assign(model="simulated")

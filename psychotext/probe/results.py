@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from psychotext.exceptions import OptionError
-from psychotext.findings import counted, html_repr, quoted
+from psychotext.findings import Summarised, counted, quoted
 from psychotext.probe.design import INTERACTION, Design
 from psychotext.probe.outcomes import UNNAMED_TASK
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ProbeFit:
+class ProbeFit(Summarised):
     """What `psychotext.fit_probe` found.
 
     Attributes
@@ -68,7 +68,7 @@ class ProbeFit:
     def summary(self) -> str:
         """The coefficients and what they mean, as text."""
         lines = [
-            self._heading(),
+            self._preamble(),
             "",
             self._shown().to_string(float_format="{:.3g}".format),
             "",
@@ -84,16 +84,10 @@ class ProbeFit:
 
         write_report(self, path)
 
-    def __str__(self) -> str:
-        return self.summary()
-
     def __repr__(self) -> str:
         return (
             f"<ProbeFit: {counted(len(self._panels()), 'regression')}, {counted(len(self.data), 'outcome')}>"
         )
-
-    def _repr_html_(self) -> str:
-        return html_repr("\n".join([self._heading(), *self._verdicts()]), self._shown())
 
     @property
     def _has_task_names(self) -> bool:
@@ -107,6 +101,9 @@ class ProbeFit:
         return f"size = {f'log10({name})' if self._design.is_log else name} - {self.size_center:.6g}"
 
     def _heading(self) -> str:
+        return "\n".join([self._preamble(), *self._verdicts()])
+
+    def _preamble(self) -> str:
         n_items = len(self.data[["task", "item"]].drop_duplicates())
         first = f"{counted(len(self.data), 'outcome')} on {counted(n_items, 'item')}; {self._formula()}."
         errors = "se is clustered by item and run; tests use se_test, which is never below a one-way error."

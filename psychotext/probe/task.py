@@ -10,11 +10,14 @@ import pandas as pd
 from psychotext.data.read import read_responses
 from psychotext.data.records import read_record_table
 from psychotext.data.responses import Responses
-from psychotext.data.source import Source
+from psychotext.data.source import Source, cell_text
 from psychotext.exceptions import DataError
 from psychotext.findings import counted, quoted
 
-_SUFFIXES = [f".{kind}{packed}" for kind in ("jsonl", "json", "csv", "tsv") for packed in ("", ".gz")]
+_SUFFIXES = [
+    *(f".{kind}{packed}" for kind in ("jsonl", "json", "csv", "tsv") for packed in ("", ".gz")),
+    *(".parquet", ".xlsx", ".sav", ".dta", ".rds"),
+]
 _COLUMNS = {
     "item": ["item", "item_id", "question_id", "id"],
     "text": ["text", "sentence", "premise", "sentence1"],
@@ -85,8 +88,8 @@ class Task:
 def read_task(folder: str | PathLike[str]) -> Task:
     """Read ``items`` and ``train``, and ``responses`` and ``dev`` if they are there, from a folder.
 
-    Each is JSON lines or CSV, gzipped or not, with the fields of `Task`; ``responses`` is any CSV
-    that `psychotext.read_responses` reads. The folder gives the task its name.
+    Each is JSON lines or a table such as CSV or Parquet, with the fields of `Task`; ``responses`` is
+    one that `psychotext.read_responses` reads. The folder gives the task its name.
     """
     folder = Path(folder)
     files = {name: _find(folder, name) for name in ("items", "train", "dev", "responses")}
@@ -96,11 +99,6 @@ def read_task(folder: str | PathLike[str]) -> Task:
     responses = files.pop("responses")
     tables: dict[str, Any] = {name: path and read_record_table(path) for name, path in files.items()}
     return Task(folder.resolve().name, **tables, responses=read_responses(responses) if responses else None)
-
-
-def label_text(label: Any) -> str:
-    """Labels are compared as text, and 1.0 is 1."""
-    return str(int(label) if isinstance(label, float) and label.is_integer() else label).strip()
 
 
 def _find(folder: Path, name: str) -> Path | None:
@@ -119,5 +117,5 @@ def _checked(table: pd.DataFrame, source: Source, roles: list[str]) -> pd.DataFr
             lambda value: isinstance(value, str | int | float) and bool(str(value).strip())
         )
         source.refuse(table, name, ~(is_usable & column.notna()).to_numpy(bool), f"a usable {role}")
-        columns[role] = column if role == "item" else column.map(label_text if role == "label" else str)
+        columns[role] = column if role == "item" else column.map(cell_text if role == "label" else str)
     return pd.DataFrame(columns)

@@ -11,7 +11,7 @@ import pandas as pd
 from psychotext.data.questions import Questions, as_questions
 from psychotext.data.table import as_list
 from psychotext.exceptions import DataError, OptionError, PsychotextWarning
-from psychotext.findings import counted, facts_text, html_repr
+from psychotext.findings import Summarised, counted, facts_text
 from psychotext.runtime import progress, random_stream
 from psychotext.text import metrics, splits
 from psychotext.text.predictors import MeanBaseline, Predictor, get_predictor
@@ -23,7 +23,7 @@ _RESAMPLES = 400
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(Summarised):
     """What `evaluate` found.
 
     Attributes
@@ -54,18 +54,8 @@ class Evaluation:
         """The correlation that the true difficulties themselves would reach: the root of `reliability`."""
         return float(np.sqrt(self.reliability))
 
-    def summary(self) -> str:
-        """The comparison as text."""
-        return f"{self._heading()}\n\n{self._shown().to_string(float_format='{:.3f}'.format, na_rep='-')}"
-
-    def __str__(self) -> str:
-        return self.summary()
-
     def __repr__(self) -> str:
         return f"<Evaluation: {counted(self.predictions['predictor'].nunique(), 'predictor')}>"
-
-    def _repr_html_(self) -> str:
-        return html_repr(self._heading(), self._shown())
 
     def _heading(self) -> str:
         ceiling = f"r = {self.noise_ceiling:.2f} (reliability {self.reliability:.2f})"

@@ -10,7 +10,7 @@ import pandas as pd
 
 from psychotext.data.questions import as_questions
 from psychotext.exceptions import OptionError
-from psychotext.findings import facts_text, html_repr
+from psychotext.findings import Summarised, facts_text
 from psychotext.text.forms import compare_forms
 from psychotext.text.predictors.base import Learned, Predictor
 from psychotext.text.targets import SCALES
@@ -18,7 +18,7 @@ from psychotext.text.uncertainty import Uncertainty
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DifficultyModel:
+class DifficultyModel(Summarised):
     """What a predictor's ``fit`` returns. `psychotext.load` opens a saved one.
 
     Attributes
@@ -105,9 +105,11 @@ class DifficultyModel:
             f"<DifficultyModel: {self.predictor.name}, {SCALES[self.scale]}, {self.n_questions:,} questions>"
         )
 
-    def _repr_html_(self) -> str:
-        settings = pd.Series(self.predictor._settings(), dtype=object)
-        return html_repr(self.summary(), settings.to_frame("setting"))
+    def _heading(self) -> str:
+        return self.summary()
+
+    def _shown(self) -> pd.DataFrame:
+        return pd.Series(self.predictor._settings(), dtype=object).to_frame("setting")
 
     def _predict(self, questions: Any, noise: np.ndarray | float | None) -> pd.DataFrame:
         predicted = self.predictor._apply(self._learned, questions._all)

@@ -1,8 +1,6 @@
 """Read word vectors: word2vec as text or binary, GloVe and fastText, gzipped or not."""
 
-import gzip
 import re
-import zlib
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from os import PathLike
@@ -13,6 +11,7 @@ from typing import IO, Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from psychotext.data.formats.content import opened
 from psychotext.exceptions import DataError
 from psychotext.runtime import progress
 
@@ -41,20 +40,14 @@ def read_vectors(path: str | PathLike[str], *, keep: Callable[[str], bool] | Non
         Told each word in the file's order, says whether to load its vector.
     """
     vectors: dict[str, np.ndarray] = {}
-    try:
-        with Path(path).open("rb") as raw:
-            stream: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-            count, dimension, entries = _entries(path, stream)
-            seen = 0
-            for place, token, numbers in progress(entries, "Word vectors", total=count):
-                seen += 1
-                word = token.decode(errors="replace")
-                if word not in vectors and (keep is None or keep(word)):
-                    vectors[word] = _vector(path, f'{place} ("{word}")', numbers)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        _damaged(path, "gzip", str(error))
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    with opened(Path(path)) as (stream, _):
+        count, dimension, entries = _entries(path, stream)
+        seen = 0
+        for place, token, numbers in progress(entries, "Word vectors", total=count):
+            seen += 1
+            word = token.decode(errors="replace")
+            if word not in vectors and (keep is None or keep(word)):
+                vectors[word] = _vector(path, f'{place} ("{word}")', numbers)
     if count is not None and seen != count:
         _damaged(path, "line 1", f"it announces {count:,} vectors, and {seen:,} follow")
     matrix = np.array(list(vectors.values()), dtype=np.float32).reshape(len(vectors), dimension)

@@ -37,13 +37,13 @@ def files_in(path: Path) -> list[Path]:
 
 def read_head(path: Path, size: int = _BYTES_AT_ONCE) -> tuple[bytes, float]:
     """The first bytes, unpacked, and the share of the file that they come from."""
-    with _opened(path) as (stream, raw):
+    with opened(path) as (stream, raw):
         head = stream.read(size)
         return head, 1.0 if len(head) < size else min(raw.tell() / path.stat().st_size, 1 - 1e-9)
 
 
 def read_bytes(path: Path) -> bytes:
-    with _opened(path) as (stream, raw):
+    with opened(path) as (stream, raw):
         limits.check_size(path, size := path.stat().st_size, size)
         require_room(path, size)
         parts, total = [], 0
@@ -105,7 +105,7 @@ def open_archive(path: Path, content: bytes) -> zipfile.ZipFile:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+def opened(path: Path) -> Iterator[tuple[Any, Any]]:
     """The unpacked stream, and the file beneath it."""
     try:
         with path.open("rb") as raw:

@@ -12,10 +12,10 @@ from psychotext.data import matrix as mx
 from psychotext.exceptions import OptionError, PsychotextWarning
 from psychotext.findings import (
     Finding,
+    Summarised,
     counted,
     facts_text,
     findings_of,
-    html_repr,
     review_table,
     review_text,
 )
@@ -34,7 +34,7 @@ _MOST_ITEMS_FOR_WLE, _MOST_ANSWERS_FOR_WLE = 2000, 2_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FitChecks:
+class FitChecks(Summarised):
     """What `psychotext.check_fit` found. A check that could not be made is NaN or empty, with a note.
 
     Attributes
@@ -69,18 +69,11 @@ class FitChecks:
         """One, and each next eigenvalue that is above 1, its upper limit and 1.1 times the expected."""
         return _n_dimensions(self.eigenvalues)
 
-    def summary(self) -> str:
-        """The overall fit, the review list and the item table, as text."""
-        return f"{self._heading()}\n\n{self.items.to_string(float_format='{:.3f}'.format, max_rows=100)}"
-
-    def __str__(self) -> str:
-        return self.summary()
-
     def __repr__(self) -> str:
         return f"<FitChecks: {counted(len(self.items), 'item')}, {counted(len(self.review), 'finding')}>"
 
-    def _repr_html_(self) -> str:
-        return html_repr(self._heading(), self.items)
+    def _shown(self) -> pd.DataFrame:
+        return self.items
 
     def _heading(self) -> str:
         return "\n".join([facts_text(self._facts()), *self.notes, "", review_text(self.review)])
