@@ -12,6 +12,8 @@ from psychotext.exceptions import ClusterError, OptionError
 from psychotext.runtime import needs_extra, thread_count
 
 _SECONDS_TO_CONNECT = 10
+# A terminal sends Ctrl-C to the workers too. They are to stop when this process closes them, and quietly.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 def is_client(value: Any) -> bool:
@@ -63,6 +65,7 @@ def _local_client(distributed: Any) -> Iterator[Any]:
                 host="127.0.0.1",
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                preload=[_IGNORE_CTRL_C],
                 silence_logs=logging.CRITICAL,
             )
         yield stack.enter_context(distributed.Client(stack.enter_context(cluster), set_as_default=False))

@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,25 @@ from pandas.testing import assert_frame_equal
 
 import psychotext as pt
 from psychotext.data import matrix, partitions
-from psychotext.exceptions import DataError, OptionError, TooLargeError
+from psychotext.exceptions import ClusterError, DataError, OptionError, TooLargeError
 from psychotext.irt.backends.dask import DaskBackend
+
+CTRL_C_AT_STEP_12 = """
+import itertools, os, signal
+from psychotext.cli import main
+from psychotext.irt import em
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+steps, expect = itertools.count(1), em._expect
+
+def expect_or_interrupt(*arguments, **options):
+    if next(steps) == 12:
+        os.killpg(0, signal.SIGINT)
+    return expect(*arguments, **options)
+
+em._expect = expect_or_interrupt
+main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +115,51 @@ def test_killing_a_worker_in_mid_fit_changes_nothing(client, folder, key, monkey
     client.wait_for_workers(2, timeout=60)
     assert len(steps) > 9 and victims[0] not in client.run(os.getpid).values()
     assert_frame_equal(disturbed.items, undisturbed.items, check_exact=True)
+
+
+@pytest.mark.skipif(not hasattr(os, "killpg"), reason="there are no process groups")
+def test_ctrl_c_reaches_the_local_workers_too_and_the_fit_is_still_saved(client, run, tmp_path):
+    booklet_log()[0].to_parquet(log := tmp_path / "log.parquet")
+    command = ["calibrate", log, "--no-checks", "--no-excel", "--out", out := tmp_path / "out"]
+    done = subprocess.run(
+        [sys.executable, "-c", CTRL_C_AT_STEP_12, *command, "--backend", "dask"],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        start_new_session=True,
+    )
+    assert "same command to resume" in done.stderr and "Traceback" not in done.stderr
+    run(*command, "--scheduler", client.scheduler.address)
+    assert json.loads((out / "fit.json").read_text())["resumed"]
+
+
+@pytest.mark.parametrize(("lost", "message"), [("workers", "no workers for"), ("scheduler", "out of reach")])
+def test_a_cluster_lost_in_mid_fit_is_an_error_and_the_fit_is_saved(monkeypatch, tmp_path, lost, message):
+    import dask
+    from distributed import Client, LocalCluster
+
+    monkeypatch.setattr(partitions, "_SECONDS_BETWEEN_LOOKS", 0.2)
+    monkeypatch.setattr(partitions, "_SECONDS_WITHOUT_WORKERS", 1)
+    responses, expect, steps = pt.Responses.from_long(booklet_log()[0]), DaskBackend.expect, []
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
+
+    def expect_after_the_loss(backend, *arguments, **options):
+        steps.append(1)
+        if len(steps) == 9:
+            cluster.scale(0) if lost == "workers" else cluster.sync(cluster.scheduler.close)
+            while lost == "workers" and own.nthreads():
+                time.sleep(0.05)
+        return expect(backend, *arguments, **options)
+
+    monkeypatch.setattr(DaskBackend, "expect", expect_after_the_loss)
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "2s"}),
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as cluster,
+        Client(cluster.scheduler_address, set_as_default=False) as own,
+        pytest.raises(ClusterError, match=message),
+    ):
+        quiet_fit(responses, backend=own, checkpoints=tmp_path)
+    assert "resumed" in quiet_fit(responses, checkpoints=tmp_path).summary()
 
 
 def test_a_fault_on_a_worker_names_its_file_and_row(client, tmp_path):

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import logging
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -142,6 +143,12 @@ def cluster(scheduler: str | None, *, is_wanted: bool = False) -> Iterator[Any]:
         return
     from psychotext.cluster import connected
 
-    with connected(scheduler) as client:
-        click.echo(f"Dask cluster: {sum(client.nthreads().values())} threads at {client.scheduler.address}")
-        yield client
+    # Dask logs a traceback for each broken connection. What stops the work is raised as well.
+    logging.disable(logging.ERROR)
+    try:
+        with connected(scheduler) as client:
+            n_threads = sum(client.nthreads().values())
+            click.echo(f"Dask cluster: {n_threads} threads at {client.scheduler.address}")
+            yield client
+    finally:
+        logging.disable(logging.NOTSET)

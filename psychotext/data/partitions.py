@@ -6,6 +6,7 @@ worker dies.
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, pairwise
@@ -13,23 +14,25 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from psychotext.exceptions import ClusterError
+from psychotext.exceptions import ClusterError, PsychotextError
 from psychotext.runtime import row_blocks
 
 Client: TypeAlias = Any  # a distributed.Client
 Future: TypeAlias = Any
 
 MOST_CELLS_PER_PART = 1 << 23
+# Long enough for a nanny or a batch queue to bring a worker back.
+_SECONDS_WITHOUT_WORKERS, _SECONDS_BETWEEN_LOOKS = 300, 10
 
 
 def n_parts(client: Client, n_cells: int) -> int:
     """One part for each thread of the cluster, and more where they would be large."""
-    return max(sum(client.nthreads().values()), -(-n_cells // MOST_CELLS_PER_PART), 1)
+    return max(sum(_threads(client).values()), -(-n_cells // MOST_CELLS_PER_PART), 1)
 
 
 def submit(client: Client, work: Callable[..., Any], *futures: Future, at: str | None = None) -> Future:
     """Values belong inside ``work``: Dask looks for keys and tasks in whatever is passed beside it."""
-    with warnings.catch_warnings():
+    with _in_contact(client), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         return client.submit(work, *futures, pure=False, workers=at and [at], allow_other_workers=bool(at))
 
@@ -41,33 +44,24 @@ def share(client: Client, value: Any, *, at: str | None = None) -> Future:
 
 def holders(client: Client, futures: Sequence[Future]) -> list[str | None]:
     """A worker that has each outcome now, if any has."""
-    known = client.who_has(futures)
+    with _in_contact(client):
+        known = client.who_has(futures)
     return [min(known.get(future.key, ()), default=None) for future in futures]
 
 
 def in_turn(client: Client) -> Iterator[str | None]:
     """The workers, each as often as it has threads, over and over."""
     return cycle(
-        [worker for worker, threads in sorted(client.nthreads().items()) for _ in range(threads)] or [None]
+        [worker for worker, threads in sorted(_threads(client).items()) for _ in range(threads)] or [None]
     )
 
 
 def outcomes(futures: Sequence[Future]) -> Iterator[Any]:
     """In order, so that sums do not depend on which worker finishes first."""
-    from distributed import CancelledError, KilledWorker
-
-    try:
-        for future in futures:
-            yield future.result()
-    except KilledWorker as error:
-        raise ClusterError(
-            "Workers keep dying on the same part of the data, most likely for want of memory. "
-            "Give each at least 4 GB, or add workers."
-        ) from error
-    except CancelledError as error:
-        raise ClusterError(
-            "The cluster that held the responses is closed or out of reach. Start it, and read them again."
-        ) from error
+    for future in futures:
+        with _in_contact(future.client):
+            outcome = _awaited(future)
+        yield outcome
 
 
 def exchange(
@@ -121,6 +115,49 @@ class Partitioned:
             ]
             futures.append(submit(client, _call, shared, *own, at=worker))
         return futures
+
+
+def _threads(client: Client) -> dict[str, int]:
+    with _in_contact(client):
+        return client.nthreads()
+
+
+def _awaited(future: Future) -> Any:
+    """Dask itself would wait for ever for a worker."""
+    seconds_without_workers = 0.0
+    while seconds_without_workers < _SECONDS_WITHOUT_WORKERS:
+        try:
+            return future.result(timeout=_SECONDS_BETWEEN_LOOKS)
+        except TimeoutError:
+            if future.status == "error":
+                return future.result()
+        has_workers = bool(_threads(future.client))
+        seconds_without_workers = 0 if has_workers else seconds_without_workers + _SECONDS_BETWEEN_LOOKS
+    raise ClusterError(
+        f"The cluster has had no workers for {_SECONDS_WITHOUT_WORKERS} seconds. Start some, and run again."
+    )
+
+
+@contextmanager
+def _in_contact(client: Client) -> Iterator[None]:
+    """A lost cluster shows as any of several errors, by the moment at which it went."""
+    from distributed import CancelledError, KilledWorker
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise ClusterError(
+            "Workers keep dying on the same part of the data, most likely for want of memory. "
+            "Give each at least 4 GB, or add workers."
+        ) from error
+    except Exception as error:
+        is_lost = client.status != "running" or isinstance(error, CancelledError | CommClosedError)
+        if not is_lost or isinstance(error, PsychotextError):
+            raise
+        raise ClusterError(
+            "The cluster that held the responses is closed or out of reach. Start it, and read them again."
+        ) from error
 
 
 def _same(value: Any) -> Any:

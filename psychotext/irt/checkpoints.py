@@ -8,7 +8,6 @@ import hashlib
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ import safetensors.numpy
 from psychotext import __version__
 from psychotext.data import matrix as mx
 from psychotext.data.table import ResponseTable
-from psychotext.exceptions import StorageError
+from psychotext.exceptions import ClusterError, StorageError
 from psychotext.files import write_files
 from psychotext.runtime import random_stream
 
@@ -32,7 +31,9 @@ class Checkpoints:
     """Files are named after the data and the settings, so another fit never starts from them."""
 
     def __init__(self, folder: Path | None = None, identity: Callable[[], list[Any]] = list) -> None:
-        self._folder, self._identity = folder, identity
+        self._folder = folder
+        # Now, and not when saving: by then the cluster that holds the data may be gone.
+        self._name = folder and _hashed([__version__, *identity()]).hex()[:20]
         self._run = 0
         self._unsaved: dict[int, Callable[[], State]] = {}
         self._saved_at = time.monotonic()
@@ -74,17 +75,13 @@ class Checkpoints:
     def saved_if_interrupted(self) -> Iterator[None]:
         try:
             yield
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, ClusterError):
             self.save()
             raise
 
     def _path(self, run: int) -> Path:
         assert self._folder is not None
         return self._folder / f"fit-{self._name}-{run}.safetensors"
-
-    @cached_property
-    def _name(self) -> str:
-        return _hashed([__version__, *self._identity()]).hex()[:20]
 
 
 def fingerprint(table: ResponseTable) -> list[Any]:
