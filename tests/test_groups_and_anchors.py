@@ -85,7 +85,7 @@ def test_scores_keep_their_ids_and_order_whatever_the_grouping(method):
     log = pt.Responses.from_long(
         as_log(scores[::-7]).assign(group=lambda log: log["person"].map(groups)), group="group"
     )
-    assert_frame_equal(fit.score(log, method=method), whole.loc[scores.index[::-7]], atol=1e-6)
+    assert_frame_equal(fit.score(log, method=method), whole.loc[list(scores.index[::-7])], atol=1e-6)
     assert_frame_equal(quiet_fit(scores, model="grm", groups=groups).items, fit.items, atol=1e-6)
 
 

@@ -78,7 +78,7 @@ def test_an_answer_that_reads_two_ways_is_settled_by_the_others_or_refused():
     assert pt.Questions.from_records([sum_, GOOD | {"answer": "0"}]).to_frame()["answer"].tolist() == [1, 0]
 
 
-texts = st.text(min_size=1).map(str.strip).filter(bool)
+texts = st.text(min_size=1).filter(str.strip).map(str.strip)
 
 
 @given(

@@ -89,8 +89,16 @@ def test_a_killed_command_leaves_earlier_output_whole_and_resumes(run, tmp_path)
     assert set(out.iterdir()) == set(earlier)
 
 
+@pytest.fixture
+def heeding_ctrl_c():
+    """A shell starts its background jobs with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize("trouble", ["locked", "interrupt"])
-def test_files_are_replaced_all_or_none(tmp_path, monkeypatch, trouble):
+def test_files_are_replaced_all_or_none(tmp_path, monkeypatch, heeding_ctrl_c, trouble):
     write_files({tmp_path / name: "old" for name in "acd"})
     replace = Path.replace
 
