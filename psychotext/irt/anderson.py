@@ -25,4 +25,7 @@ def extrapolate(history: History, whiten: Callable[[np.ndarray], np.ndarray]) ->
     changes /= lengths[:, None]
     gram = changes @ changes.T + 1e-9 * np.eye(len(changes))
     mixture = np.linalg.solve(gram, changes @ steps[-1]) / lengths
-    return images[-1] - mixture @ np.diff(images, axis=0)
+    further = -mixture @ np.diff(images, axis=0)
+    # A step vanishes at a saddle too. A mix that lies against the step is heading for one, so turn it round.
+    is_downhill = (steps[-1] + whiten(further[None])[0]) @ steps[-1] < 0
+    return images[-1] - further if is_downhill else images[-1] + further
