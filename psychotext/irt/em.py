@@ -21,6 +21,7 @@ from psychotext.runtime import progress
 _SCORING_ROUNDS = 3
 _STEEP = 6.0
 _SETTLED = 4e-4
+_PARAMETERS_PER_STRAGGLER = 1000
 _KNOTS_FROM = 300  # answers by one person
 
 
@@ -126,9 +127,15 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
         guess = anderson.extrapolate(history, cycle.whiten)
         following, retreat = (cycle.image, None) if guess is None else (_project(problem, guess), cycle.image)
         # EM's own step understates the way left to go, so the extrapolated one must be short too.
-        distance = float(np.abs(cycle.whiten(np.array([cycle.image, following]) - point)).max())
+        steps = np.abs(cycle.whiten(np.array([cycle.image, following]) - point)).max(axis=0)
+        # A rough fit does not wait for its slowest few, or the more items it had the longer it would run.
+        rank = -1 if precise else -1 - len(steps) // _PARAMETERS_PER_STRAGGLER
+        distance = float(np.partition(steps, rank)[rank])
 
         is_close = guess is not None and distance < tolerance
+        if precise and population.spreads is not None:
+            # Many groups drift together slowly, which one short step can miss.
+            is_close &= state.distance < tolerance
         if is_close and precise and distance >= finest:
             # A weakly determined b or c can still move while its curve does not. Precise steps settle it.
             change = model.report(_split(problem, following)[0]) - model.report(values)
