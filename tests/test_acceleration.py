@@ -5,26 +5,41 @@ from numpy.testing import assert_allclose
 from psychotext.irt import anderson
 
 
-@pytest.mark.parametrize("start", [0.01, -0.2, 0.9])
-def test_extrapolation_leaves_a_saddle_for_the_peak(start):
-    """-(x^2 - 1)^2 - y^2 has a saddle at the origin, and its peaks at x = 1 and x = -1."""
-
-    def height(point):
-        return -((point[0] ** 2 - 1) ** 2) - point[1] ** 2
-
-    def climbed(point):
-        return point + 0.02 * np.array([4 * point[0] * (1 - point[0] ** 2), -2 * point[1]])
-
-    point, history = np.array([start, 0.5]), ()
-    for _ in range(40):
-        history = anderson.remembering(history, point, image := climbed(point))
-        guess = anderson.extrapolate(history, lambda steps: steps)
+def accelerated(start, height, step, cycles):
+    point, history = np.array(start), ()
+    for _ in range(cycles):
+        history = anderson.remembering(history, point, image := point + step(*point))
+        guess, history = anderson.extrapolate(history, lambda steps: steps)
         if guess is None:
             point = image
         elif np.abs(guess - point).max() < 1e-7:
             break
-        elif height(guess) < height(point) - 0.05:  # as the loop forgives rounding in single precision
+        elif height(*guess) < height(*point) - 0.05:  # as the loop forgives rounding in single precision
             point, history = image, ()
         else:
             point = guess
+    return point
+
+
+@pytest.mark.parametrize("start", [0.01, -0.2, 0.9])
+def test_extrapolation_leaves_a_saddle_for_the_peak(start):
+    """The saddle is at the origin, and the peaks are at x = 1 and x = -1."""
+    point = accelerated(
+        [start, 0.5],
+        height=lambda x, y: -((x**2 - 1) ** 2) - y**2,
+        step=lambda x, y: 0.02 * np.array([4 * x * (1 - x**2), -2 * y]),
+        cycles=40,
+    )
     assert_allclose(np.abs(point), [1, 0], atol=1e-4)
+
+
+@pytest.mark.parametrize("start", np.linspace(-0.5, -0.05, 10))
+def test_extrapolation_crosses_a_shoulder_on_a_curved_ridge(start):
+    """Along y = x^2 the slope is (x^2 + 0.0003)(1 - x) / 10: nearly flat at x = 0, with the peak at x = 1."""
+    point = accelerated(
+        [start, 0.0],
+        height=lambda x, y: (x**3 / 3 - x**4 / 4 + 3e-4 * (x - x**2 / 2)) / 10 - (y - x**2) ** 2 / 2,
+        step=lambda x, y: 0.2 * np.array([(x**2 + 3e-4) * (1 - x) / 10 + 2 * x * (y - x**2), x**2 - y]),
+        cycles=150,
+    )
+    assert_allclose(point, [1, 1], atol=1e-4)

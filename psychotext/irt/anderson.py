@@ -14,10 +14,15 @@ def remembering(history: History, point: np.ndarray, image: np.ndarray) -> Histo
     return (*history[-_MEMORY:], (image, image - point))
 
 
-def extrapolate(history: History, whiten: Callable[[np.ndarray], np.ndarray]) -> np.ndarray | None:
-    """The mix of images whose step vanishes, or None. ``whiten`` maps rows of steps to a Euclidean space."""
+def extrapolate(
+    history: History, whiten: Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray | None, History]:
+    """The mix of images whose step vanishes, or None, and the history to go on with.
+
+    ``whiten`` maps rows of steps to a Euclidean space.
+    """
     if len(history) < 2:
-        return None
+        return None, history
     images, steps = (np.array(column) for column in zip(*history, strict=True))
     steps = whiten(steps)
     changes = np.diff(steps, axis=0)
@@ -27,5 +32,7 @@ def extrapolate(history: History, whiten: Callable[[np.ndarray], np.ndarray]) ->
     mixture = np.linalg.solve(gram, changes @ steps[-1]) / lengths
     further = -mixture @ np.diff(images, axis=0)
     # A step vanishes at a saddle too. A mix that lies against the step is heading for one, so turn it round.
-    is_downhill = (steps[-1] + whiten(further[None])[0]) @ steps[-1] < 0
-    return images[-1] - further if is_downhill else images[-1] + further
+    if (steps[-1] + whiten(further[None])[0]) @ steps[-1] < 0:
+        # The short steps taken near the saddle would draw every later mix back to it.
+        return images[-1] - further, ()
+    return images[-1] + further, history

@@ -124,7 +124,7 @@ def run_em(problem: Problem, *, tolerance: float, max_cycles: int, precise: bool
 
         cycle = _update(problem, point, grid, statistics)
         history = anderson.remembering(state.history, point, cycle.image)
-        guess = anderson.extrapolate(history, cycle.whiten)
+        guess, history = anderson.extrapolate(history, cycle.whiten)
         following, retreat = (cycle.image, None) if guess is None else (_project(problem, guess), cycle.image)
         # EM's own step understates the way left to go, so the extrapolated one must be short too.
         steps = np.abs(cycle.whiten(np.array([cycle.image, following]) - point)).max(axis=0)
