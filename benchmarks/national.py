@@ -22,6 +22,7 @@ CASES = {
     "2pl": ({}, TWO_PL),
     "3pl-tenth": ({"share": 0.1, "cohorts": True}, GROUPS),
     "3pl": ({"cohorts": True}, GROUPS),
+    "3pl-pooled": ({"cohorts": True}, []),
     "2pl-shuffled-csv": ({"shuffled": True, "as_csv": True}, TWO_PL),
     "2pl-dask": ({}, [*TWO_PL, "--backend", "dask"]),
     "2pl-torch": ({}, [*TWO_PL, "--backend", "torch"]),
@@ -61,7 +62,7 @@ if __name__ == "__main__":
         true_b = pd.read_csv(folder / "truth.csv", index_col="item")["b"].reindex(items.index)
         covered = ((items["b"] - true_b).abs() < 1.96 * items["se_b"]).mean()
         print(
-            f"{name}: {seconds:.0f} s, {peak / 1e9:.2f} GB, {fit['n_cycles']} cycles, converged "
+            f"{name}: {seconds:.1f} s, {peak / 1e9:.2f} GB, {fit['n_cycles']} cycles, converged "
             f"{fit['converged']}, "
             f"r of b {items['b'].corr(true_b):.3f}, 95% intervals of b cover {covered:.1%}, "
             f"report {(out / 'report.html').stat().st_size / 1e6:.1f} MB",
