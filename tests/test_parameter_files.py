@@ -156,3 +156,11 @@ def test_no_field_of_a_csv_is_a_formula_under_any_separator():
     text = csv_text(pd.DataFrame(np.ones((9, 9)), HOSTILE, HOSTILE).rename_axis("item"))
     fields = [field for row in csv.reader(io.StringIO(text)) for field in row]
     assert not any(field.startswith(("=", "@")) for field in fields) and '"a;=1+1"' in text
+
+
+@pytest.mark.parametrize("spelling", ["se_{}", "SE.{}", "Se {}", "SE({})", "se{}"])
+def test_standard_errors_are_read_however_their_columns_are_spelled(spelling):
+    errors = {spelling.format("a"): [0.1, 0.2], spelling.format("b"): [0.3, 0.4]}
+    table = pd.DataFrame({"item": ["q1", "q2"], "a": [1.0, 1.5], "b": [0.0, 0.5], **errors})
+    items = pt.ItemBank.from_frame(table, D=1).items
+    assert items[["se_a", "se_b"]].to_numpy().tolist() == [[0.1, 0.3], [0.2, 0.4]]

@@ -114,6 +114,7 @@ def _named(table: Any) -> tuple[pd.DataFrame, bool]:
         name == "d" or re.fullmatch(r"(?i)b\d*|d\d+|intercept|difficulty", name) for name in given
     )
     names = [name if name == "D" and has_location else name.lower() for name in given]
+    names = [re.sub(r"^se[\s_.(\-]*([abcgu]\d*|slope|intercept)\)?$", r"se_\1", name) for name in names]
     is_mirts = {"a", "b", "g", "u"} <= set(names)
     aliases = _ALIASES | ({} if "b" in names else {"difficulty": "b"})
     table = table.set_axis([aliases.get(name, name) for name in names], axis=1)
