@@ -7,7 +7,7 @@ from helpers import chance, simulate
 from numpy.testing import assert_allclose
 
 import psychotext as pt
-from psychotext.exceptions import ConvergenceWarning, DataError, InfeasibleError, OptionError
+from psychotext.exceptions import ConvergenceWarning, DataError, DataWarning, InfeasibleError, OptionError
 
 TRUTH = simulate(1, 120)[1]
 BANK = pt.ItemBank.from_frame(TRUTH, D=1)
@@ -136,3 +136,11 @@ def test_bad_requests_are_named():
     ):
         with pytest.raises(error, match=words):
             pt.assemble(BANK, forms=1, length=5, **options)
+
+
+def test_a_quota_finds_its_column_in_any_case_and_warns_of_a_second_spelling():
+    items = ITEMS[["topic"]].rename(columns=str.upper)
+    items.loc["q0", "TOPIC"] = "Algebra."
+    with pytest.warns(DataWarning, match='"Algebra." will not count as TOPIC "algebra"'):
+        assembly = pt.assemble(BANK, forms=2, length=8, items=items, quotas={"topic": {"algebra": 5}})
+    assert [(items.loc[list(form), "TOPIC"] == "algebra").sum() for form in members(assembly)] == [5, 5]

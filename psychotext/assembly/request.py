@@ -1,6 +1,7 @@
 """What the user asks of the forms, checked and turned into arrays over the bank's items."""
 
 import re
+import warnings
 from collections.abc import Iterable, Mapping
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import pandas as pd
 from psychotext.data.questions import Questions
 from psychotext.data.source import Source
 from psychotext.data.table import as_list
-from psychotext.exceptions import DataError, OptionError
+from psychotext.exceptions import DataError, DataWarning, OptionError
 from psychotext.findings import quoted
 from psychotext.text.splits import passage_groups
 
@@ -65,13 +66,20 @@ def quota_list(quotas: Any, attributes: pd.DataFrame, length: int) -> list[Quota
     ):
         raise OptionError('Write quotas as {"topic": {"algebra": 4, "geometry": (2, 5)}}.')
     found = []
-    for column, by_value in (quotas or {}).items():
-        if column not in attributes:
-            raise OptionError(f'A quota needs the column "{column}" in the table of items (items=, --items).')
+    for name, by_value in (quotas or {}).items():
+        if (column := name if name in attributes else Source().named(attributes, [name])) is None:
+            raise OptionError(f'A quota needs the column "{name}" in the table of items (items=, --items).')
         for value, count in by_value.items():
             if str(value) not in (known := sorted(set(attributes[column]))):
                 raise OptionError(
                     f'The quota on {column} "{value}" cannot be met: the items have {quoted(known, most=12)}.'
+                )
+            word = str(value).lower().strip(" .")
+            if alike := [own for own in known if own != str(value) and own.lower().strip(" .") == word]:
+                warnings.warn(
+                    f'{quoted(alike)} will not count as {column} "{value}". Respell it if it should.',
+                    DataWarning,
+                    stacklevel=3,
                 )
             least, most = count if isinstance(count, tuple | list) and len(count) == 2 else (count, count)
             least, most = least or 0, max(length, least or 0) if most is None else most
