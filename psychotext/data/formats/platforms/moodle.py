@@ -5,6 +5,7 @@ Its responses report has "Response 1" and perhaps "Right answer 1" in place of t
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from psychotext.data.coding.spelling import number
@@ -15,6 +16,7 @@ from psychotext.findings import counted, quoted
 _GRADE = re.compile(r"\D+/\s?\d+([.,]\d+)?")
 _QUESTION = re.compile(r"\D{0,15}?(\d\S*?)\.?\s[^\d/]{0,15}/\s?(\d+(?:[.,]\d+)?)")
 _IDS = ("idnumber", "username", "id", "studentid")
+_NAMES = ("firstname", "surname", "lastname")
 _RESPONSE = re.compile(r"Response (\d+)")
 
 
@@ -26,6 +28,9 @@ def recognises(head: pd.DataFrame) -> bool:
 
 
 def read(table: pd.DataFrame) -> Quiz:
+    # Columns are told apart by their places below, and a teacher may have moved some.
+    places = [0 if plain_name(name) in _NAMES else 2 if _QUESTION.fullmatch(name) else 1 for name in table]
+    table = table.iloc[:, np.argsort(places, kind="stable")]
     grade, notes = _grade_position(table), []
     # Moodle puts an apostrophe before a minus sign, so that a spreadsheet takes it for text.
     table = (
