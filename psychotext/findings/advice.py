@@ -24,7 +24,10 @@ class Advice(NamedTuple):
 _SEVERAL_DIMENSIONS = (
     "give each its own dimension (dimensions=, --dimensions scale), or calibrate them apart."
 )
-FIT_THE_SUBSCALES = 'Give each subscale its own dimension (dimensions="scale", --dimensions scale).'
+FIT_THE_SUBSCALES = (
+    'Give each subscale its own dimension (dimensions="scale", --dimensions scale). With groups, anchors, '
+    "pretest items or a reporting scale, calibrate each subscale by itself (items=, --items)."
+)
 
 ADVICE: dict[Kind, Advice] = {
     "exam": Advice(
