@@ -53,6 +53,8 @@ class Content:
 
     def is_met(self, counts: np.ndarray) -> np.ndarray:
         """Which sittings have the least of every quota. ``counts`` is sittings x quotas, here and below."""
+        if not self.counted:
+            return np.ones(len(counts), bool)
         return (counts[:, : len(self._least)] >= self._least).all(axis=1)
 
     def priorities(self, counts: np.ndarray, n_asked: int) -> np.ndarray:

@@ -102,7 +102,7 @@ class Rules:
             len(z), REASONS.index("max_items") if states.n_asked >= stopping.max_items else GOES_ON
         )
         if states.n_asked >= stopping.min_items:
-            may_stop = not self.content.counted or self.content.is_met(states.counts)
+            may_stop = self.content.is_met(states.counts)
             if stopping.se is not None:
                 reason[may_stop & (se <= stopping.se)] = REASONS.index("precise")
             if stopping.confidence is not None:
