@@ -1,4 +1,4 @@
-"""Adaptive tests on simulated banks: their quality, and their speed beside catsim and PyPI mirt (a minute).
+"""Adaptive tests on simulated banks: their quality, and their speed beside catsim and PyPI mirt (3 minutes).
 
 The peers need ``pip install catsim mirt``, and are skipped if absent. Times are CPU seconds on one thread.
 """
@@ -133,6 +133,6 @@ if __name__ == "__main__":
     for model in ("2pl", "3pl"):
         quality(model)
     choosing()
-    for n_items in (300, 1000):
+    for n_items in (100, 300, 1000, 10_000):
         for model in ("2pl", "3pl"):
             speed(n_items, model)
