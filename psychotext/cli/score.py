@@ -68,7 +68,7 @@ def score(
         # Reading the answers has stated the rule, and perhaps the pretest items.
         if not note.startswith(RULE_NOTE) and not any(note in said for said in responses.notes):
             click.echo(f"  {note}")
-    if subscales and not any(name.startswith("n_correct_") for name in scores):
+    if subscales and not any(name.startswith("theta_") for name in scores):
         click.echo("  There are no subscales. Name them in the column scale of an --item-table.")
     for flag, count in scores["flags"][scores["flags"] != ""].value_counts().items():
         click.echo(f"  Flagged {flag}: {counted(count, 'person')}.")

@@ -79,8 +79,8 @@ def looks_reversed(table: ResponseTable) -> np.ndarray:
     correlations, highest = point_biserials(table), score_spreads(table)[2]
     if (is_known := np.isfinite(correlations)).sum() < thresholds.ITEMS_TO_COMPARE:
         return np.zeros(len(correlations), dtype=bool)
-    floor, ranges = item_ranges(table)
-    p_values = ((standing_of(table).means - floor) / ranges).clip(1e-3, 1 - 1e-3)
+    floors, ranges = item_ranges(table)
+    p_values = ((standing_of(table).means - floors) / ranges).clip(1e-3, 1 - 1e-3)
     typical = max(np.median(ratio(correlations, highest)[is_known]), 0) * highest
     z, noise = _fisher_z(correlations), 1 / np.maximum(effective_answers(table) - 3, 1e-6)
 

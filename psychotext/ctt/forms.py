@@ -34,7 +34,7 @@ class _Described(NamedTuple):
 
 
 class _Facts(NamedTuple):
-    floor: int
+    floors: np.ndarray
     ranges: np.ndarray
     is_scored: np.ndarray
     id_ranks: np.ndarray
@@ -64,7 +64,7 @@ def form_tables(table: ResponseTable) -> FormTables:
         _stack(
             names,
             by_score,
-            pd.RangeIndex((facts.floor + facts.ranges).sum() + 1),
+            pd.RangeIndex(int((facts.floors + facts.ranges).sum()) + 1),
             ["score", "n", "proportion"],
         ),
     )
@@ -81,7 +81,7 @@ def _is_present(table: ResponseTable) -> np.ndarray:
 
 def _describe(facts: _Facts, form: Form) -> _Described:
     n, points = (mx.column_sums(form.scores, code, form.weights) for code in (None, mx.SCORE))
-    p_value = (points / n - facts.floor) / facts.ranges[form.items]
+    p_value = (points / n - facts.floors[form.items]) / facts.ranges[form.items]
     kept, if_deleted = np.flatnonzero(facts.is_scored[form.items]), np.full(len(n), np.nan)
     scored = Form(form.items[kept], mx.take_columns(form.scores, kept), form.weights)
     summary, if_deleted[kept] = reliability(
@@ -90,7 +90,7 @@ def _describe(facts: _Facts, form: Form) -> _Described:
     # Totals mean nothing where persons met different items.
     counts: np.ndarray = np.empty(0)
     if np.isfinite(summary["mean"]):
-        highest = (facts.floor + facts.ranges[scored.items]).sum()
+        highest = int((facts.floors + facts.ranges)[scored.items].sum())
         counts = np.bincount(mx.row_counts(scored.scores, mx.SCORE), form.weights, highest + 1)
     return _Described(
         {"n_persons": form.weights.sum(), "n_items": len(kept), **summary},

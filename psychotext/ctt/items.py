@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from psychotext.ctt.kinds import compared_within, floor_of, is_scored, once_per_table, scored_table
+from psychotext.ctt.kinds import compared_within, is_scored, once_per_table, rating_ranges, scored_table
 from psychotext.data import matrix as mx
 from psychotext.data.table import ResponseTable, whole_if_possible
+from psychotext.data.worths import full_scores
 
 _EXTREME_SHARE = 0.27
 
@@ -105,9 +106,10 @@ def score_spreads(table: ResponseTable) -> tuple[np.ndarray, np.ndarray, np.ndar
     return sd, cumulative, ratio(ordinates, sd)
 
 
-def item_ranges(table: ResponseTable) -> tuple[int, np.ndarray]:
-    """The floor of the scores, and how far each item's highest score lies above it."""
-    return (floor := floor_of(table)), np.maximum(table.item_maxima - floor, 1)
+def item_ranges(table: ResponseTable) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's score that earns nothing, and how far its highest score lies above that."""
+    floors = rating_ranges(table)[0]
+    return floors, np.maximum(full_scores(table) - floors, 1)
 
 
 def _upper_less_lower(table: ResponseTable) -> pd.Series:
@@ -120,8 +122,8 @@ def _upper_less_lower(table: ResponseTable) -> pd.Series:
 
 
 def item_statistics(table: ResponseTable) -> pd.DataFrame:
-    means, (floor, ranges) = standing_of(table).means, item_ranges(table)
-    p_value, point_biserial, answers = (means - floor) / ranges, point_biserials(table), table.item_answers
+    means, (floors, ranges) = standing_of(table).means, item_ranges(table)
+    p_value, point_biserial, answers = (means - floors) / ranges, point_biserials(table), table.item_answers
     sd, _, highest_correlation = score_spreads(table)
     moments = {"mean": means, "sd": sd * np.sqrt(ratio(answers, answers - 1))}
     return pd.DataFrame(

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
+from psychotext.data.coding.spelling import number
 from psychotext.data.table import ResponseTable
 from psychotext.findings.advice import ADVICE, FIT_THE_SUBSCALES, Advice, Kind
 
@@ -33,12 +34,25 @@ def once_per_table(compute: Callable[[ResponseTable], T]) -> Callable[[ResponseT
 @once_per_table
 def kind_of(table: ResponseTable) -> Kind:
     """A guess, which decides how findings are worded and where a rating scale starts."""
-    if table.key is None and (_are_ratings(table) or _item_fact(table, "reversed", False).any()):
+    is_reversed = _item_fact(table, "reversed", False).any()
+    if table.key is None and (is_reversed or (_are_ratings(table) and not _are_points(table))):
         return "questionnaire"
     # Models are named as in "owner/name", and answer more items than any person would.
     are_named_as_models = all(isinstance(name, str) and "/" in name for name in table.persons[:20])
     is_long = table.item_answers.sum() > _LONGEST_HUMAN_TEST * table.n_respondents
     return "models" if are_named_as_models or is_long else "exam"
+
+
+def may_be_marks(table: ResponseTable) -> bool:
+    """Whether what was taken for a questionnaire could as well be questions that are all worth the same."""
+    is_plain = not table.rule.categories and not subscales(table)
+    return kind_of(table) == "questionnaire" and is_plain and not rating_ranges(table)[0].any()
+
+
+def _are_points(table: ResponseTable) -> bool:
+    """The file says what the items are worth, or has fractions of a point."""
+    written = {text for own in table.rule.categories.values() for text in own}
+    return bool(table.worths) or any(number(text) % 1 > 0 for text in written)
 
 
 def _are_ratings(table: ResponseTable) -> bool:
@@ -55,13 +69,20 @@ def advice_for(table: ResponseTable) -> Advice:
     return advice._replace(multidimensional=FIT_THE_SUBSCALES) if len(set(scale_names(table))) > 1 else advice
 
 
-def floor_of(table: ResponseTable) -> int:
-    """The score that earns nothing: zero, or the lowest category of a questionnaire."""
+@once_per_table
+def rating_ranges(table: ResponseTable) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's lowest and highest score: 0 and the highest given, or the ends of its rating scale.
+
+    Subscales that reach the same highest answer are taken to share one rating scale.
+    """
     if kind_of(table) != "questionnaire":
-        return 0
-    # Most items reach the true floor, and a stray code below it does not move the median.
-    lowest = (table.item_totals > 0).argmax(axis=0)[table.item_answers > 0]
-    return int(min(np.median(lowest), 1))
+        return np.zeros(len(table.items), int), table.item_maxima
+    ends = pd.DataFrame({"lowest": (table.item_totals > 0).argmax(axis=0), "highest": table.item_maxima})
+    ends = ends[table.item_answers > 0].reindex(ends.index)
+    tops = ends["highest"].groupby(scale_names(table)).transform("max")
+    # Most items reach the true ends, and a stray code beyond them does not move the median.
+    lowest, highest = ends.groupby(tops).transform("median").fillna(0).to_numpy(int).T
+    return np.minimum(lowest, 1), np.maximum(highest, table.item_maxima)
 
 
 def is_scored(table: ResponseTable) -> np.ndarray:

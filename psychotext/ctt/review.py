@@ -11,6 +11,7 @@ from psychotext.ctt.distractors import BLANK, NOT_REACHED, OMITTED, distractor_t
 from psychotext.ctt.items import point_biserials, ratio
 from psychotext.ctt.kinds import advice_for, is_credited, kind_of, once_per_table
 from psychotext.data import matrix as mx
+from psychotext.data.coding.cells import MOST_OPTIONS
 from psychotext.data.table import ResponseTable
 from psychotext.findings import Finding, counted, quoted, said_once, thresholds
 
@@ -32,7 +33,7 @@ def data_findings(
     needs_answers = ~is_credited(table) if known is None else ~is_credited(table) & ~known
     yield from _weight_findings(table)
     yield from _answer_findings(table, needs_answers, fewest_answers)
-    yield from _variance_findings(table, needs_answers)
+    yield from _variance_findings(table, needs_answers & ~_has_impossible_key(table))
     if table.answers is not None or suspects is None or suspects.any():
         yield from _key_findings(table, suspects)
     yield from _disconnected_blocks(table)
@@ -86,6 +87,13 @@ def _answer_findings(table: ResponseTable, needs_answers: np.ndarray, fewest: in
     )
 
 
+def _has_impossible_key(table: ResponseTable) -> np.ndarray:
+    """Which keys are none of the few options that were chosen. A typed answer may well be nobody's."""
+    if table.key is None or len(table.options) > MOST_OPTIONS + 1:  # the blank is among them
+        return np.zeros(len(table.items), dtype=bool)
+    return np.array([bool(own) and own.isdisjoint(table.options) for own in table.key])
+
+
 def _variance_findings(table: ResponseTable, needs_answers: np.ndarray) -> Iterator[Finding]:
     ids, answers, n_used = table.items, table.item_answers, (table.item_totals > 0).sum(axis=0)
     if not (is_constant := needs_answers & (n_used == 1)).any():
@@ -97,7 +105,7 @@ def _variance_findings(table: ResponseTable, needs_answers: np.ndarray) -> Itera
         return f'Every answer to item "{ids[item]}" is {outcome} ({counted(answers[item], "answer")}).'
 
     is_chance = is_constant & (_probability_of_no_variance(table, n_used > 1) > thresholds.LEVEL / len(ids))
-    same = "everyone gave the same answer to"
+    same = "everyone has the same score on"
     yield from said_once("no_variance", ids, is_constant & ~is_chance, each=claim, together=same.capitalize())
     together = f"As can happen by chance with this many answers, {same}"
     yield from said_once("no_variance", ids, is_chance, together=together)
@@ -123,7 +131,7 @@ def _key_findings(table: ResponseTable, suspects: np.ndarray | None) -> Iterator
     sound = evidence.implied_correlations(table, _REST_SCORE_VALIDITY * slopes)
     is_negative = evidence.judge_correlations(correlations, sound, answers, len(ids)).is_negative
     is_negative |= evidence.looks_reversed(table)
-    rest = "the test"
+    rest, is_mistyped = "the test", _has_impossible_key(table) & ~is_credited(table)
     if kind_of(table) == "questionnaire":
         is_negative, rest = _negative_in_turn(table, is_negative), "its scale"
 
@@ -140,12 +148,21 @@ def _key_findings(table: ResponseTable, suspects: np.ndarray | None) -> Iterator
             rival > np.fmax(correlations, thresholds.RIVAL_CORRELATION)
         )
         is_outdone &= ~is_credited(table)
-        is_negative &= ~is_outdone
+        is_negative, is_mistyped = is_negative & ~is_outdone, is_mistyped & ~is_outdone
         for item in np.flatnonzero(is_outdone).tolist():
             option = rivals["option"].iloc[item]
             keyed = f", not {' or '.join(sorted(table.key[item]))}" if table.key else ""
             claim = f'{opening(item)}; option "{option}" correlates {rival[item]:+.2f}.'
             yield Finding("wrong_key", ids[item], claim, advice=f"Its key may be {option}{keyed}.")
+    yield from said_once(
+        "wrong_key",
+        ids,
+        is_mistyped,
+        each=lambda item: f"{opening(item)}, or gave that answer to any other item.",
+        together="The key is an answer that nobody gave to any item, for",
+        advice='Correct the key. To accept either of two answers, write them as "A|C".',
+        most=thresholds.MANY_DECISIONS,
+    )
     yield from said_once(
         "reversed" if kind_of(table) == "questionnaire" else "wrong_key",
         ids,

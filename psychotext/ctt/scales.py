@@ -9,7 +9,7 @@ import pandas as pd
 from psychotext.ctt.evidence import evidence_per_weight
 from psychotext.ctt.forms import WHOLE, whole_form
 from psychotext.ctt.items import ratio, standing_of
-from psychotext.ctt.kinds import floor_of, is_scored, kind_of, scale_names, scored_table, subscales
+from psychotext.ctt.kinds import is_scored, kind_of, rating_ranges, scale_names, scored_table, subscales
 from psychotext.ctt.reliability import omega, reliability
 from psychotext.data.table import ResponseTable, whole_if_possible
 
@@ -71,10 +71,8 @@ def category_table(table: ResponseTable) -> pd.DataFrame | None:
     if table.n_categories == 2:
         return None
     totals, scores = table.item_totals.T, np.arange(table.n_categories)
-    tops = table.item_maxima
-    if kind_of(table) == "questionnaire":
-        tops = np.maximum(tops, np.median(tops))
-    items, shown = np.nonzero((totals > 0) | ((scores >= floor_of(table)) & (scores <= tops[:, None])))
+    floors, tops = (ends[:, None] for ends in rating_ranges(table))
+    items, shown = np.nonzero((totals > 0) | ((scores >= floors) & (scores <= tops)))
     n = totals[items, shown]
     return pd.DataFrame(
         {"n": whole_if_possible(n), "proportion": ratio(n, table.item_answers[items])},

@@ -1,5 +1,6 @@
 """What is done to scores once the cells are read: reversing and crediting items, and a bank's rule."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -108,19 +109,25 @@ def _reversed(table: ResponseTable, facts: pd.DataFrame, max_score: int | None) 
     for item, score, _ in table.stray_scores:
         is_typical[score, table.items.get_loc(item)] = False
     scales = pd.factorize(facts["scale"])[0] if "scale" in facts else np.zeros(len(facts))
-    categories, ranges = {}, set()
+    categories, by_range = {}, defaultdict(list)
+    # No rating scale starts at 2, though nobody may have chosen its lowest answer.
+    floor = min(int(is_typical.any(axis=1).argmax()), 1)
     for item in chosen:
         if (own := table.rule.categories.get(str(table.items[item]))) is None:
             scores = np.flatnonzero(is_given[:, item] | is_typical[:, scales == scales[item]].any(axis=1))
             is_binary = is_given[0, item] and not is_given[2:, item].any() and max_score is None
             low, high = (0, 1) if is_binary or not is_typical.any() else (scores.min(), scores.max())
-            own = {str(score): score for score in range(low, (max_score or high) + 1)}
+            own = {str(score): score for score in range(floor if low > 1 else low, (max_score or high) + 1)}
         low, high = min(own.values()), max(own.values())
         categories[str(table.items[item])] = {text: low + high - score for text, score in own.items()}
-        ranges.add(f"{low} to {high}")
-    return _in_categories(table, categories).with_notes(
-        f"Reversed, on scores from {' or '.join(sorted(ranges))}: {quoted(table.items[chosen], most=20)}."
-    )
+        by_range[low, high].append(table.items[item])
+    notes = [
+        f"Reversed, on scores from {low} to {high}: {quoted(items, most=20)}."
+        for (low, high), items in sorted(by_range.items())
+    ]
+    if len({high for _, high in by_range}) > 1 and max_score is None:
+        notes[-1] += " If all items offer the same answers, give the highest with max_score= (--max-score)."
+    return _in_categories(table, categories).with_notes(*notes)
 
 
 def _credited(table: ResponseTable, is_credited: np.ndarray) -> ResponseTable:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -91,6 +91,13 @@ class ScoringRule:
         return " ".join(sentences)
 
 
+class Worth(NamedTuple):
+    """The points that an item is worth, and the score that earns them all."""
+
+    points: float
+    full_score: float
+
+
 @dataclass(frozen=True, eq=False)
 class ResponseTable:
     """``answers`` and ``cell_tests`` have the layout of ``codes`` and index ``options`` and ``tests``."""
@@ -113,6 +120,7 @@ class ResponseTable:
     item_table: pd.DataFrame | None = None  # in the order of the items
     person_table: pd.DataFrame | None = None  # in the order of the persons
     rule: ScoringRule = field(default_factory=ScoringRule)
+    worths: Mapping[str, Worth] = field(default_factory=dict)  # by item id, where the file states them
     # What a bank's rule needs: the blanks that were left out of a table or a log, and whether the cells
     # were scores that some rule had already been applied to.
     blanks: np.ndarray | None = None

@@ -123,8 +123,10 @@ class Analyses:
     @cached_property
     def review(self) -> pd.DataFrame:
         further = [*self.subscale_fits.values(), *([] if self.testlet_fit is None else [self.testlet_fit])]
+        review = (self.checks or self.fit).review
         return merged_review(
-            (self.checks or self.fit).review,
+            # Subscales that are scored apart are known to measure different things.
+            review[review["flag"] != "multidimensional"] if self.subscale_fits else review,
             self.dif and self.dif.review,
             *(fit.review[fit.review["flag"].isin(_OF_ESTIMATION)] for fit in further),
         )

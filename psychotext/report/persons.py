@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from psychotext.ctt.kinds import is_scored
+from psychotext.ctt.kinds import is_credited, is_scored, may_be_marks
 from psychotext.data import matrix as mx
-from psychotext.data.coding.spelling import number
 from psychotext.data.names import plain_name
 from psychotext.data.table import ResponseTable
+from psychotext.data.worths import points_by_score
 from psychotext.report.analyses import Analyses
 
 LARGEST_CLASS = 200
@@ -17,7 +17,7 @@ _NAMES = {"student", "pupil", "candidate", "first", "last"}
 
 def person_table(analyses: Analyses, *, with_marks: bool) -> pd.DataFrame:
     """By person id: the names, the scores, and the file's other columns."""
-    added = _totals(analyses.table) if with_marks else {}
+    added = point_totals(analyses.table) if with_marks else {}
     if analyses.kind == "questionnaire" and (sums := analyses.classical.scale_scores) is not None:
         added |= {name: column.to_numpy() for name, column in sums.items()}
     if analyses.checks is not None and not analyses.structure:
@@ -43,13 +43,27 @@ def name_columns(table: ResponseTable) -> list[str]:
     ]
 
 
+def full_names(table: ResponseTable) -> pd.Index:
+    """One label for each person: the name, with the id where that is needed to tell two apart."""
+    parts = own_columns(table)[name_columns(table)].fillna("").astype(str)
+    if parts.empty:
+        return table.persons
+    names = parts.agg(" ".join, axis=1).str.strip()
+    # A platform's export has the whole name beside its parts.
+    if "name" in parts and all(part in row["name"] for _, row in parts.iterrows() for part in row):
+        names = parts["name"]
+    with_ids = names + " (" + list(map(str, table.persons)) + ")"
+    return pd.Index(names.mask(names.duplicated(keep=False) | (names == ""), with_ids), name="name")
+
+
 def has_marks(analyses: Analyses, *, is_asked: bool) -> bool:
     """Whether to say who missed what: for a class, or for any exam whose persons are to be listed."""
     n_persons, n_items = analyses.table.scores.shape
-    is_possible = (
-        analyses.kind == "exam" and n_items <= _MOST_ITEMS_MARKED and n_persons * n_items <= _MOST_MARKS
-    )
-    return is_possible and (is_asked or n_persons <= LARGEST_CLASS)
+    if n_items > _MOST_ITEMS_MARKED or n_persons * n_items > _MOST_MARKS:
+        return False
+    if analyses.kind == "exam":
+        return is_asked or n_persons <= LARGEST_CLASS
+    return is_asked and may_be_marks(analyses.table)
 
 
 def mark_table(table: ResponseTable) -> pd.DataFrame:
@@ -71,10 +85,10 @@ def mistake_table(table: ResponseTable) -> pd.DataFrame:
         ["", "\N{EN DASH}", "\N{MIDDLE DOT}"],
         cells,
     )
-    return pd.DataFrame(cells, table.persons, table.items)
+    return pd.DataFrame(cells, full_names(table), table.items)
 
 
-def _totals(table: ResponseTable) -> dict[str, np.ndarray | list[str]]:
+def point_totals(table: ResponseTable) -> dict[str, np.ndarray | list[str]]:
     counts, (earned, highest) = is_scored(table), _points(table)
     earned, highest, ids = earned[:, counts], highest[counts], table.items[counts].astype(str)
     points, out_of = np.nansum(earned, axis=1), ~np.isnan(earned) @ highest
@@ -87,14 +101,7 @@ def _totals(table: ResponseTable) -> dict[str, np.ndarray | list[str]]:
 
 
 def _points(table: ResponseTable) -> tuple[np.ndarray, np.ndarray]:
-    """Each answer's points and each item's highest. Halves and weights count as the file wrote them."""
-    worth = np.tile(np.arange(-1.0, table.n_categories), (len(table.items), 1))  # by item and code
-    worth[:, mx.NOT_PRESENTED] = np.nan
-    for position, item in enumerate(table.items.astype(str)):
-        written = sorted((number(text), score) for text, score in table.rule.categories.get(item, {}).items())
-        points, scores = np.reshape(written, (-1, 2)).T
-        if len(points) and np.isfinite(points).all() and (np.diff(scores) >= 0).all():
-            is_used = scores < table.n_categories
-            worth[position, mx.WRONG + scores[is_used].astype(int)] = points[is_used]
-    items = np.arange(len(table.items))
-    return worth[items, mx.dense(mx.fetched(table.scores))], worth[items, mx.WRONG + table.item_maxima]
+    """Persons x items: the points earned; and each item's full marks."""
+    (by_score, highest), codes = points_by_score(table), mx.dense(mx.fetched(table.scores))
+    earned = np.where(is_credited(table), highest, by_score[np.arange(len(highest)), codes - mx.WRONG])
+    return np.where(codes == mx.NOT_PRESENTED, np.nan, earned), highest

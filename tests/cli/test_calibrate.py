@@ -122,6 +122,71 @@ def test_per_cent_is_of_the_points_as_written(calibrated, table, page):
     assert re.findall(r">([^<]*)</td>", row) == ["0.00", "0", *["\N{EN DASH}"] * 3, ""]
 
 
+def marks_of(worths, tops, n_pupils=25):
+    """Simulated points. Nobody earns more than ``tops``."""
+    generator = np.random.default_rng(3)
+    points = generator.binomial(tops, generator.uniform(0.2, 0.9, (n_pupils, 1)))
+    names = pd.Index([f"Pupil {k}" for k in range(n_pupils)], name="name")
+    marks = pd.DataFrame(points, names, [f"Q{k + 1}" for k in range(len(tops))])
+    row = pd.DataFrame([worths], pd.Index(["Points Possible"], name="name"), marks.columns)
+    return marks, pd.concat([row, marks])
+
+
+@pytest.mark.parametrize("unit", [1, 0.5])
+@pytest.mark.parametrize(("worths", "tops"), [([1, 1, 2, 5, 10], [1, 1, 2, 3, 7]), ([4] * 6, [4] * 6)])
+def test_per_cent_is_of_the_points_possible(calibrated, table, page, worths, tops, unit):
+    marks, gradebook = marks_of(worths, tops)
+    calibrated((unit * gradebook).to_csv(), "--model", "auto")
+    percent = 100 * marks.sum(axis=1) / sum(worths)
+    assert_allclose(table("persons")[["percent", "out_of"]], np.c_[percent, [unit * sum(worths)] * 25])
+    assert_allclose(table("items")["p_value"], marks.mean() / worths)
+    assert f"earns {percent.mean():.0f}% of the points" in page()
+    assert ("differs from the points" in page()) == (unit != 1)
+
+
+def test_points_possible_weigh_keyed_answers(calibrated, table):
+    answers = "name,Q1,Q2,Q3\nKEY,A,B,C\nPoints Possible,1,1,3\nAl,A,B,A\nBo,B,A,C\nCy,A,C,C\n"
+    calibrated(answers, "--model", "rasch")
+    assert_allclose(table("persons")[["percent", "n_correct"]], [[40, 2], [60, 1], [80, 2]])
+
+
+@pytest.mark.parametrize(("worths", "tops"), [([1, 2, 2, 5, 4], [1, 2, 2, 5, 3]), ([2] * 5, [2] * 5)])
+def test_per_cent_is_moodles_own_grade(calibrated, table, page, worths, tops):
+    marks = marks_of(worths, tops)[0]
+    details = pd.DataFrame({"Surname": marks.index, "First name": "Al", "Grade/10.00": 0}, marks.index)
+    details.iloc[1, 0] = "Pupil 0"
+    details.insert(2, "ID number", range(100, 125))
+    headed = marks.set_axis([f"Q. {k} /{worth}.00" for k, worth in enumerate(worths, 1)], axis=1)
+    calibrated(details.join(headed).to_csv(index=False), "--model", "auto", "--list-persons")
+    assert_allclose(table("persons")["percent"], 100 * marks.sum(axis=1) / sum(worths))
+    assert all(f">{name}</td>" in page() for name in ("Al Pupil 0 (100)", "Al Pupil 0 (101)", "Al Pupil 2"))
+
+
+def test_marks_that_look_like_ratings_are_listed_on_request(calibrated, table):
+    marks = marks_of([4] * 6, [4] * 6)[0]
+    output = calibrated(marks.to_csv(), "--model", "auto", "--list-persons")
+    assert "taken for ratings" in output
+    assert_allclose(table("persons")["percent"], 100 * marks.sum(axis=1) / 24)
+
+
+def test_a_mistyped_key_in_a_class_is_called_so(calibrated, page):
+    answers = pd.DataFrame(np.random.default_rng(0).choice([*"ABCD"], (20, 4)), columns=[*"pqrs"])
+    calibrated(answers, "--key", "ABEC", "--model", "rasch")
+    assert "The key may be wrong: &#34;r&#34;" in page() and "the same score" not in page()
+
+
+def test_subscales_with_different_rating_scales(calibrated, table, page, write):
+    generator = np.random.default_rng(0)
+    chance = generator.uniform(0.1, 0.9, (300, 2)).repeat([3, 4], axis=1)
+    ratings = pd.DataFrame(generator.binomial([4] * 3 + [6] * 4, chance), columns=[*"abcwxyz"])
+    ratings[[*"wxyz"]] += 1
+    items = write("item,scale\na,one\nb,one\nc,one\nw,two\nx,two\ny,two\nz,two\n", "items.csv")
+    calibrated(ratings, "--item-table", items, "--model", "grm", "--scale-mean", 50, "--scale-sd", 10)
+    assert "ratings from 0 to 4 or 1 to 7" in page()
+    assert "Unused category" not in page() and "more than one thing" not in page()
+    assert table("categories").loc["x", "score"].tolist() == [*range(1, 8)]
+
+
 def test_a_questionnaire_has_means_frequencies_and_category_curves(calibrated, table, page, tmp_path):
     generator = np.random.default_rng(0)
     ratings = pd.DataFrame(

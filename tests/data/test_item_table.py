@@ -130,3 +130,11 @@ def test_the_command_takes_labels_reversals_and_a_typed_key(write, run, tmp_path
     assert "40 persons, 3 items" in output and 'Reversed, on scores from 0 to 4: "q2"' in output
     run("calibrate", write(CHOSEN.to_csv()), "--key", "ABCD", "--model", "rasch", "--out", tmp_path / "b")
     assert_array_equal(pd.read_csv(tmp_path / "b/items.csv")["p_value"], (list("ABCD") == CHOSEN).mean())
+
+
+@pytest.mark.parametrize("floor", [0, 1])
+def test_reversal_reaches_the_floor_that_nobody_in_the_subscale_chose(floor):
+    ratings = pd.DataFrame({"a": [floor, 3, 5], "b": [2, 4, 5], "c": [2, 3, 5], "d": [3, 2, 4]})
+    items = pd.DataFrame({"scale": [*"ppqq"], "reversed": [0, 0, 0, 1]}, ratings.columns)
+    responses = pt.Responses.from_wide(ratings, item_table=items)
+    assert responses.to_wide()["d"].tolist() == (floor + 5 - ratings["d"]).tolist()

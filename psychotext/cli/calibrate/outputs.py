@@ -6,6 +6,7 @@ import click
 
 from psychotext import __version__
 from psychotext.cli.writing import Destination
+from psychotext.ctt.kinds import may_be_marks
 from psychotext.findings import facts_text, review_text, table_text
 from psychotext.irt.bank.item_bank import ItemBank
 from psychotext.irt.calibration.results import fit_record
@@ -81,6 +82,11 @@ def _notes(analyses: Analyses) -> list[str]:
             "The subscales cannot be fitted as correlated dimensions here; --dimensions scale says why. Each "
             "theta_NAME comes from a calibration of that subscale alone, in subscale_items.csv. The figures "
             "above, theta, items.csv and bank.json are for all the items taken as one trait."
+        )
+    if may_be_marks(analyses.table):
+        notes.append(
+            'The scores were taken for ratings. If they are marks, add a row "Points Possible" under the '
+            "header, with what each question is worth."
         )
     if "prior_group" in analyses.scores:
         notes.append(

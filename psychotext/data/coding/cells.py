@@ -21,7 +21,7 @@ CountsAs: TypeAlias = Literal["wrong", "missing"]
 Labels: TypeAlias = Sequence[str | float] | Mapping[Any, Sequence[str | float] | Mapping[Any, int]] | None
 Categories: TypeAlias = dict[str, int]  # the score of each value that an item's cells may hold
 
-_ANSWERS_TO_JUDGE, _MOST_OPTIONS = 30, 10
+_ANSWERS_TO_JUDGE, MOST_OPTIONS = 30, 10
 _UNREAD = -3  # the code of a cell that has no meaning
 
 
@@ -278,10 +278,10 @@ class Coding:
             n_answers = np.bincount(cells.items_at(decoded.codes > 0), minlength=len(key))[unchosen]
             is_credited = self._facts(cells.items).get("credited", np.zeros(len(key), dtype=bool))
             is_impossible = (n_answers >= _ANSWERS_TO_JUDGE) & ~np.asarray(is_credited)[unchosen]
-            if self._table_has_key and len(given) <= _MOST_OPTIONS and is_impossible.any():
+            if self._table_has_key and len(given) <= MOST_OPTIONS and is_impossible.any():
                 raise DataError(
                     f"{finding}: the item table has {quoted(sorted(accepted - given))}, and the answers are "
-                    f"{quoted(sorted(given), most=_MOST_OPTIONS)}. Correct the key. To accept "
+                    f"{quoted(sorted(given), most=MOST_OPTIONS)}. Correct the key. To accept "
                     'either of two answers, write "A|C".'
                 )
             notes.append(f"{finding}. Check it.")

@@ -119,7 +119,8 @@ class Fault:
         flags = " ".join(f"--correct {text}" for text in full)
         return (
             "Every answer earns all of its item's points or none. To count them as right and wrong, pass "
-            f"correct=[{', '.join(full)}] ({flags})."
+            f"correct=[{', '.join(full)}] ({flags}). To keep the points as weights in each person's "
+            'per cent, also add a row "Points Possible" under the header.'
         )
 
     def _cause(self, highest: int) -> str:

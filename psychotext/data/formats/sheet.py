@@ -34,6 +34,7 @@ class Stated(TypedDict, total=False):
     not_reached: str
     max_score: int
     categories: dict[str, dict[str, int]]
+    worths: dict[str, float]  # each item's points, of which its cells are shares
 
 
 class Sheet(NamedTuple):

@@ -21,6 +21,7 @@ from psychotext.data.reading.layout import Request, Roles
 from psychotext.data.source import as_numbers
 from psychotext.data.table import ResponseTable
 from psychotext.data.wide import wide_table
+from psychotext.data.worths import with_worths
 from psychotext.findings import quoted
 
 _MAXIMA = {
@@ -58,8 +59,9 @@ def read_wide(sheet: Sheet, request: Request) -> ResponseTable:
         notes += _unlisted(frame.columns.drop([*items, *include]), items, request)
     if request.items is None and key_row is not None:
         items = [name for name in items if label(key_row[name])]
-    if maxima is not None and not request.coding.is_raw and request.coding.max_score is None:
-        highest = maxima[Names(frame.columns).selected(items + include, "items", source.name)].max(initial=0)
+    if maxima and not request.coding.is_raw and request.coding.max_score is None:
+        is_item = Names(frame.columns).selected(items + include, "items", source.name)
+        highest = max((maxima[str(name)] for name in frame.columns[is_item]), default=0)
         request = request.with_coding(max_score=math.ceil(highest) if 1 < highest <= HIGHEST_SCORE else None)
     unit, wave = request.unit or "person", request.wave(frame)
     if wave is not None and roles["person"] is not None and not frame[roles["person"]].is_unique:
@@ -77,6 +79,8 @@ def read_wide(sheet: Sheet, request: Request) -> ResponseTable:
         unit=unit,
         answers=sheet.answers,
     )
+    if worths := sheet.stated.get("worths", maxima):
+        table = with_worths(table, worths, are_shares="worths" in sheet.stated)
     understood = layout.understood("a table of persons by items", roles)
     return replace(table, reading_notes=(understood, *notes, *table.reading_notes))
 
@@ -136,7 +140,7 @@ def _without_key(
 
 def _without_maxima(
     frame: pd.DataFrame, person: Any, notes: list[str]
-) -> tuple[pd.DataFrame, np.ndarray | None]:
+) -> tuple[pd.DataFrame, dict[str, float]]:
     """A gradebook may have a row, above or below the persons, with the points that each item is worth."""
     for position in dict.fromkeys([*range(min(3, len(frame))), len(frame) - 1]):
         row = frame.iloc[position]
@@ -152,9 +156,11 @@ def _without_maxima(
         if len(given) and not is_pupil:
             notes.append(
                 f'Row {frame.index[position]}, "{names[0]}", has the highest scores and is not a person.'
+                + " If it is one, write the name in full." * (plain_name(names[0]) == "max")
             )
-            return frame.drop(index=frame.index[position]), np.nan_to_num(as_numbers(row))
-    return frame, None
+            maxima = zip(map(str, frame.columns), np.nan_to_num(as_numbers(row)).tolist(), strict=True)
+            return frame.drop(index=frame.index[position]), dict(maxima)
+    return frame, {}
 
 
 def _items(sheet: Sheet, request: Request, roles: Roles, listed: list[Any], notes: list[str]) -> list[Any]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from psychotext.ctt.evidence import evidence_per_weight
+from psychotext.ctt.kinds import rating_ranges
 from psychotext.data.table import ResponseTable
 from psychotext.findings import Finding, said_once, thresholds
 from psychotext.irt.calibration.estimation import Estimates
@@ -32,8 +33,10 @@ def category_findings(spec: Specification, estimates: Estimates) -> Iterator[Fin
     tops = np.where(is_used, scores, 0).max(axis=0)
     if count > 0.75 * len(ids) - 1:
         tops = np.where([own != BINARY for own in spec.scores], np.maximum(tops, usual[1]), tops)
-    is_unused = (table.item_totals == 0) & (scores >= is_used.any(axis=1).argmax()) & (scores <= tops)
+    lowest = np.maximum(is_used.any(axis=1).argmax(), rating_ranges(table)[0])
+    is_unused = (table.item_totals == 0) & (scores >= lowest) & (scores <= tops)
     is_unused &= ~spec.is_anchor & (is_used.sum(axis=0) > 1)
+    is_unused &= is_used.sum(axis=0).max() > 2  # where every item earns all or nothing, gaps are meant
     is_rated = np.array([isinstance(part, RatingScale) for part in spec.model.parts_of(estimates.values)])
     yield from _rating_scale_findings(spec, is_rated & ~spec.is_anchor)
     is_unused &= ~is_rated

@@ -45,7 +45,7 @@ def report_html(analyses: Analyses, *, title: str | None = None, list_persons: b
         facts=facts_of(fit),
         check_facts=analyses.checks and facts_of(analyses.checks),
         persons=_listed_persons(analyses, with_marks=with_marks) if list_persons else None,
-        mistakes=_mistakes(analyses)
+        mistakes=persons.mistake_table(analyses.table)
         if with_marks and len(analyses.scores) <= persons.LARGEST_CLASS
         else None,
         columns=columns,
@@ -73,14 +73,6 @@ def _listed_persons(analyses: Analyses, *, with_marks: bool) -> pd.DataFrame:
     missed = ["missed"] if with_marks and (is_brief or len(table) > persons.LARGEST_CLASS) else []
     estimates = table.filter([*reported, "level", *by_subscale]).where(table["n"] > 0)
     return pd.concat([table[[*names, *marks]], estimates, table.filter(missed)], axis=1)
-
-
-def _mistakes(analyses: Analyses) -> pd.DataFrame:
-    mistakes, names = persons.mistake_table(analyses.table), persons.name_columns(analyses.table)
-    if not names:
-        return mistakes
-    parts = persons.own_columns(analyses.table)[names].fillna("").astype(str)
-    return mistakes.set_axis(pd.Index(parts.agg(" ".join, axis=1), name="name"))
 
 
 def _figures(analyses: Analyses) -> dict[str, str]:

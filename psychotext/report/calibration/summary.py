@@ -6,15 +6,16 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from psychotext.ctt.kinds import advice_for, floor_of
+from psychotext.ctt.kinds import advice_for, rating_ranges, scale_names
 from psychotext.data import matrix as mx
 from psychotext.data.coding.spelling import number
 from psychotext.data.table import ResponseTable
+from psychotext.data.worths import counts_in_steps
 from psychotext.findings import TITLES, counted, quoted
 from psychotext.irt.calibration.results import fit_record
 from psychotext.irt.latent.covariates import INTERCEPT
 from psychotext.report.analyses import Analyses
-from psychotext.report.persons import LARGEST_CLASS
+from psychotext.report.persons import LARGEST_CLASS, has_marks, point_totals
 
 _ALL_ALIKE = "in which every item counts alike"
 _BY_SHARPNESS = "in which an item counts for more the better it tells persons apart"
@@ -38,7 +39,7 @@ _CONCERNS = {
     "no_guessing": "The model allows for guessing, but the answers show none",
     "multidimensional": "The items measure more than one thing",
     "negative_slope": "Abler persons score lower on an item",
-    "no_variance": "Everyone gave the same answer",
+    "no_variance": "Everyone has the same score on an item",
     "dif": "An item may favour one group over an equally able one",
     "drift": "An item has changed since the earlier test, which moves everyone's score",
     "item_misfit": "Answers to an item do not follow the model",
@@ -129,11 +130,16 @@ def _scored(analyses: Analyses) -> Iterator[str]:
 def _marking(analyses: Analyses) -> Iterator[str]:
     table = analyses.table
     if analyses.kind == "questionnaire":
-        yield f"Answers are ratings from {floor_of(table)} to {table.n_categories - 1}{_labels(table)}."
+        ends = pd.DataFrame(np.transpose(rating_ranges(table)), scale_names(table))[table.item_answers > 0]
+        by_subscale = ends.groupby(level=0, sort=False).max().drop_duplicates().to_numpy()
+        ranges = " or ".join(f"{floor} to {top}" for floor, top in by_subscale)
+        yield f"Answers are ratings from {ranges}{_labels(table)}."
     elif table.n_categories > 2:
         yield "Answers can earn part of an item's points."
     else:
         yield f"Answers are right or wrong{', by the key' * (table.key is not None)}."
+    if analyses.kind == "exam" and counts_in_steps(table):
+        yield "A raw score counts one for each step of credit, and so differs from the points."
     for fact, start in (("reversed", "Scored in reverse"), ("credited", "Everyone gets the points for")):
         if table.item_table is not None and np.any(table.item_table.get(fact, False)):
             yield f"{start}: {quoted(table.items[table.item_table[fact]], most=_MOST_LISTED)}."
@@ -189,7 +195,10 @@ def _results(analyses: Analyses) -> Iterator[str]:
                 f'Item means run from {low["mean"]:.2f} ("{low.name}") to {high["mean"]:.2f} ("{high.name}").'
             )
         return
-    if table.n_categories == 2:
+    if has_marks(analyses, is_asked=False) and (table.n_categories > 2 or counts_in_steps(table)):
+        percent = _mean(pd.Series(point_totals(table)["percent"]), table.weights)
+        yield f"On average, a person earns {percent:.0f}% of the points."
+    elif table.n_categories == 2:
         yield f"Of all answers, {_mean(items['p_value'], items['n'].to_numpy()):.0%} are right."
     elif len(forms) == 1 and np.isfinite(mean := forms["mean"].iloc[0]):
         yield f"The mean raw score is {mean:.1f}."
@@ -266,8 +275,9 @@ def _reliability(analyses: Analyses) -> Iterator[str]:
     errors, unit = (scores["scale_se"], "points") if "scale_se" in scores else (scores["se"], "in theta")
     if np.isfinite(alpha) and not analyses.record.reporting:
         error = analyses.classical.forms["sem"].iloc[0]
-        yield f"About two in three raw scores lie within {error:.1f} points of the person's true one."
-    elif np.isfinite(error := errors[scores["n"] > 0].median()):
+        steps = "steps" if analyses.kind == "exam" and counts_in_steps(analyses.table) else "points"
+        yield f"About two in three raw scores lie within {error:.1f} {steps} of the person's true one."
+    elif np.isfinite(error := errors[scores["n"] > 0].median()) and round(fit.marginal_reliability, 2):
         yield (
             f"About two in three scores lie within {error:.{2 + (error >= 100)}g} "
             f"{unit} of the person's true one."

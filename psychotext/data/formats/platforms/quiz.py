@@ -74,7 +74,9 @@ def quiz_sheet(quiz: Quiz, path: Path, *, last_attempt: bool) -> Sheet:
         lacking = "question that is worth points" if len(details) else "finished attempt"
         raise DataError(f"{path} is {quiz.platform}, but has no {lacking}. Export a marked quiz.")
     scores = pd.DataFrame(shares, dtype=object)
-    stated = Stated(items=list(shares), person=person, test=quiz.form, categories=categories)
+    stated = Stated(
+        items=list(shares), person=person, test=quiz.form, categories=categories, worths=marking.worths
+    )
     if (scores == SKIPPED).any(axis=None):
         stated["omitted"] = SKIPPED
     return Sheet(
@@ -89,7 +91,7 @@ class _Marking:
     """Turns points into shares of a question's worth, and remembers what has to be said about it."""
 
     def __init__(self) -> None:
-        self.worths: set[float] = set()
+        self.worths: dict[str, float] = {}
         self.unmarked: list[str] = []
         self.clipped: list[str] = []
         self.rounded: list[str] = []
@@ -108,7 +110,7 @@ class _Marking:
         if question.answers is not None:
             is_skipped = is_skipped | ((question.answers[rows] == "") & (written != "") & ~(points > 0))
         cells[is_skipped] = SKIPPED
-        self.worths.add(round(worth, 1))
+        self.worths[title] = worth
         self.unmarked += [title] * bool(((written != "") & (cells == "")).any())
         self.clipped += [title] * bool(((points < 0) | (points > worth + 0.011)).any())
         self.rounded += [title] * (not is_exact)
@@ -121,10 +123,11 @@ class _Marking:
             "Points are rounded to tenths of the question's worth, in": self.rounded,
         }
         notes = [f"{finding} {quoted(titles)}." for finding, titles in findings.items() if titles]
-        if len(self.worths) > 1:
+        if len({round(worth, 1) for worth in self.worths.values()}) > 1:
             notes.append(
-                "The questions are worth different points. These weights are not used: a question scores "
-                "0 or 1, or one for each step of partial credit."
+                "The questions are worth different points. These weights are not used in raw scores or in "
+                "theta, where a question scores 0 or 1, or one for each step of partial credit. They do "
+                "count in a pupil's points and per cent."
             )
         return notes
 
