@@ -235,7 +235,7 @@ class AdaptiveTest:
         """
         whole = record_of(self._bank)
         table = as_table(responses, False, whole.max_score, rule=whole.rule)
-        scores = self._bank.score(Responses(table), groups=False)
+        scores = self._bank.score(Responses(table), method="eap", groups=False)
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # scoring has given them
             codes = mx.fetched(matched_answers(with_scores_of(self._record, table)[0], table).categories)
         rows = np.flatnonzero(mx.row_counts(codes))
@@ -280,6 +280,8 @@ class AdaptiveTest:
         for wave in progress(row_blocks(n_persons, size), "Simulating"):
             persons = order[wave]
             standing = self._standing(exposure, len(persons), generator)
+            if exposure is not None:
+                exposure.hold_back(standing, is_live=False)
             if barred is not None:
                 standing = np.where(barred(persons), np.uint8(BARRED), standing)
             run_sittings(self._rules, persons, standing, respond, outcomes)

@@ -11,6 +11,7 @@ from psychotext.runtime import random_stream
 _WAVE = 300  # simulated sittings between two updates
 _SETTLED_WAVES = 20
 _FADING = 0.6
+_SLACK, _LEAST_SLACK = 0.005, 2  # a share of the sittings, and a number of them
 
 
 @dataclass(eq=False)
@@ -29,9 +30,17 @@ class Exposure:
     def start(self, n_sittings: int, generator: np.random.Generator) -> np.ndarray:
         """Sittings x items: each item's standing in that many new sittings."""
         self.n_started += n_sittings
-        standing = _drawn(self.open_probability, n_sittings, generator)
-        standing[:, self.n_asked >= self.limit * self.n_started] = RESTING
-        return standing
+        return _drawn(self.open_probability, n_sittings, generator)
+
+    def hold_back(self, standing: np.ndarray, *, is_live: bool) -> None:
+        """Rest the items that are at their limit.
+
+        Live sittings may overlap, so they check before every item. They get a little slack, so that the
+        first few do not disturb one another.
+        """
+        slack = max(_LEAST_SLACK, _SLACK * self.n_started) * is_live
+        spent = np.flatnonzero(self.n_asked >= self.limit * self.n_started + slack)
+        standing[:, spent] = np.maximum(standing[:, spent], RESTING)
 
 
 def open_probabilities(

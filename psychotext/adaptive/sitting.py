@@ -10,7 +10,7 @@ import pandas as pd
 
 from psychotext.adaptive.exposure import Exposure
 from psychotext.adaptive.pool import OPEN, RESTING
-from psychotext.adaptive.rules import GOES_ON, REASONS, Rules
+from psychotext.adaptive.rules import GOES_ON, REASONS, Rules, Step
 from psychotext.adaptive.saved import SavedSitting
 from psychotext.data.source import cell_text
 from psychotext.exceptions import DataError, DataWarning, StorageError
@@ -35,12 +35,12 @@ class Sitting:
         asked: int | None = None,
     ) -> None:
         self._record, self._rules, self._exposure = record, rules, exposure
-        self._resting = np.flatnonzero(standing[0] == RESTING)
         self._answers: list[tuple[int, int | None]] = []
         self._states = rules.begin(standing)
         for position, score in answers:
             self._record_answer(position, score)
-        self._step = rules.step(self._states)
+        is_new = not self._answers and asked is None
+        self._step = self._next_step() if is_new else rules.step(self._states)
         if asked is not None:
             # The person may have seen this item, so it stays even if the bank has since gained a better one.
             self._step.item[0] = asked
@@ -70,9 +70,7 @@ class Sitting:
             raise DataError(self._why_not(item))
         position = int(self._step.item[0])
         self._record_answer(position, self._score_of(position, score))
-        self._step = self._rules.step(self._states)
-        if self._exposure is not None:
-            self._exposure.n_asked[position] += 1
+        self._step = self._next_step()
         if self.done and not self._record.knows_lowest_score and 0 not in self.answers.to_numpy():
             warnings.warn(f"These scores were counted from 0. {_IF_FROM_ONE}", DataWarning, stacklevel=2)
 
@@ -132,7 +130,7 @@ class Sitting:
             None if self.done else str(self.next_item()),
             self.theta,
             self.se,
-            [str(item) for item in ids[self._resting]],
+            [str(item) for item in ids[self._states.standing[0] == RESTING]],
         ).text()
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -149,6 +147,15 @@ class Sitting:
         state = f"done ({self.stop_reason})" if self.done else "under way"
         answers = counted(len(self._answers), "answer")
         return f"<Sitting: {state}, {answers}, theta {self.theta:.3f}, se {self.se:.3f}>"
+
+    def _next_step(self) -> Step:
+        """An item counts as exposed once it is chosen, since other sittings choose before it is answered."""
+        if self._exposure is None:
+            return self._rules.step(self._states)
+        self._exposure.hold_back(self._states.standing, is_live=True)
+        if (step := self._rules.step(self._states)).reason[0] == GOES_ON:
+            self._exposure.n_asked[step.item[0]] += 1
+        return step
 
     def _score_of(self, position: int, given: float | str | None) -> int | None:
         if not (text := cell_text(int(given) if isinstance(given, bool | np.bool_) else given)):

@@ -105,16 +105,17 @@ def simulate(
     # In a replay, --exclude may also name a column of the answers that is no item of the bank.
     ids = pool.items.index.astype(str)
     columns = [name for name in options["exclude"] if replay and name not in ids]
-    test = AdaptiveTest(
-        pool,
-        items=blueprint.read_attributes(options["item_table"]),
-        exclude=[name for name in options["exclude"] if name not in columns],
-        **rules,
-    )
-    if replay is None:
+    left_out = [name for name in options["exclude"] if name not in columns]
+    responses = None if replay is None else read_answers(replay, pool, options | {"exclude": tuple(columns)})
+    if responses is not None and options["item_table"] is not None:
+        # One form's table does not describe the rest of the bank, and nobody here answered those items.
+        left_out += list(ids.difference(responses.items.astype(str)))
+    attributes = blueprint.read_attributes(options["item_table"])
+    test = AdaptiveTest(pool, items=attributes, exclude=left_out, **rules)
+    if responses is None:
         result = test.simulate(n_persons=n_persons, seed=seed)
     else:
-        result = test.replay(read_answers(replay, pool, options | {"exclude": tuple(columns)}), seed=seed)
+        result = test.replay(responses, seed=seed)
     destination.write(dict(zip(_NAMES, _contents(result, bank.name), strict=True)))
     click.echo(f"{result.summary()}\n\nReport: {(out / 'report.html').resolve()}")
 

@@ -20,9 +20,7 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 method_option = click.option(
     "--method",
     type=click.Choice(["eap", "map", "ml", "wle"], case_sensitive=False),
-    default="eap",
-    show_default=True,
-    help="How abilities are estimated.",
+    help="How abilities are estimated. By default eap, or the method saved with a bank's scale and cuts.",
 )
 device_option = click.option("--device", help="cpu, cuda, cuda:N or mps.  [default: the best there is]")
 seed_option = click.option(

@@ -50,6 +50,7 @@ def score(
     """
     from psychotext.findings import counted
     from psychotext.irt.bank.abilities import RULE_NOTE
+    from psychotext.irt.dimensions.bank import items_of
     from psychotext.report.workbook import workbook_bytes
     from psychotext.serialise import csv_text
     from psychotext.storage import load_bank
@@ -58,6 +59,7 @@ def score(
         raise click.UsageError(f"Scores are not written as {suffix}. Let --out end in .csv or .xlsx.")
     destination = claim(out.parent, [out.name])
     item_bank = with_reporting(load_bank(bank, **ability), reporting)
+    method = method or items_of(item_bank).reporting.method
     with cluster(scheduler) as client:
         responses = read_answers(file, item_bank, reading | {"client": client})
         scores = item_bank.score(responses, method=method, subscales=subscales)

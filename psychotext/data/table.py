@@ -230,6 +230,13 @@ class ResponseTable:
             if count := mx.count(self.codes, code):
                 outcome = "scored wrong" if treated_as == "wrong" else "left out"
                 notes.append(f"{kind}: {counted(count, 'answer')}, {outcome}.")
+        if "" in self.rule.omitted and self.treatment.omitted_as == "wrong":
+            is_skipped = 2 * mx.column_sums(self.codes, mx.OMITTED, self.weights) > self.item_answers
+            if is_skipped.any():
+                notes.append(
+                    f"Most persons left {quoted(self.items[is_skipped])} blank, which counts as wrong. Where "
+                    "an item was not shown, as with pretest items that take turns, write NA in the cell."
+                )
         if mx.is_dense(self.codes) and (count := mx.count(self.codes, mx.NOT_PRESENTED)):
             is_open = self.blanks is not None and self.blanks.any()
             notes.append(

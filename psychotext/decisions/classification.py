@@ -78,7 +78,7 @@ class Classification(Summarised):
 
 
 def classification(
-    bank: ItemBank, *, method: Literal["eap", "map", "ml", "wle", "sum"] = "eap"
+    bank: ItemBank, *, method: Literal["eap", "map", "ml", "wle", "sum"] | None = None
 ) -> Classification:
     """Work out how often the bank's cuts place a person rightly, and how often they would do so alike twice.
 
@@ -89,8 +89,9 @@ def classification(
     ----------
     bank : IRTFit or ItemBank
         With cuts: see `ItemBank.with_cuts`.
-    method : {"eap", "map", "ml", "wle", "sum"}
-        How persons are scored: as in `ItemBank.score`, or by raw score through `ItemBank.score_table`.
+    method : {"eap", "map", "ml", "wle", "sum"}, optional
+        How persons are scored: as in `ItemBank.score`, which also gives the default, or by raw score through
+        `ItemBank.score_table`. If the bank has groups, EAP and MAP take the prior of each person's own.
 
     Returns
     -------
@@ -119,32 +120,35 @@ def classification(
     0.92
     """
     record = _record_with_cuts(bank)
+    method = record.reporting.method if method is None else method
     if not isinstance(method, str) or (scoring := method.lower()) not in (*METHODS, "sum"):
         raise OptionError(f"There is no scoring method {method!r}. Choose from {quoted([*METHODS, 'sum'])}.")
     form, reporting = record.form, record.reporting
     # Half the usual spacing, since an integral that ends at a cut needs more nodes than a whole one.
     usual = form.grid()
     grid = Grid.resolving(usual.reach / (usual.size - 1), usual.reach)
-    theta, prior = form.population.nodes(grid), np.exp(form.population.log_weights(grid)[0])
-    in_level = prior[:, None] * level_shares(theta, reporting.thresholds)
-
-    placement = Placement(form, reporting.thresholds, theta, prior)
+    placement = Placement(form, record.population, reporting.thresholds, grid)
+    theta, shares = placement.theta, record.population.sizes / record.population.sizes.sum()
+    # From here on, each pair of a group and an ability is one kind of person.
+    weights = shares[:, None] * placement.priors
+    in_level = (weights[..., None] * level_shares(theta, reporting.thresholds)).reshape(weights.size, -1)
     by_raw_score, raw_cuts = placement.by_raw_score()
     reaching = {
         "pattern": placement.by_pattern("eap" if scoring == "sum" else scoring),
         "rudner": placement.by_normal_errors(),
         "lee": by_raw_score,
     }
-    by_approach = {name: _level_probabilities(each) for name, each in reaching.items()}
+    by_approach = {name: _level_probabilities(each.reshape(len(each), -1)) for name, each in reaching.items()}
     indices = pd.DataFrame({name: _indices(each, in_level) for name, each in by_approach.items()}).T
     approach = "lee" if scoring == "sum" else "pattern"
     reported, levels = by_approach[approach], pd.Index(reporting.levels)
     joint = (reported @ in_level).T.clip(0)
+    over_groups = (reported.reshape(-1, *weights.shape) * weights).sum(axis=1) / weights.sum(axis=0)
     return Classification(
         **indices.loc[approach].to_dict(),
         table=pd.DataFrame(joint / joint.sum(), levels.rename("true"), levels.rename("reported")),
         cuts=_by_cut(record, reported, in_level, raw_cuts),
-        conditional=_by_ability(record, theta, reported),
+        conditional=_by_ability(record, theta, over_groups),
         indices=indices.rename_axis("approach"),
         method=scoring,
         notes=_notes(record),

@@ -1,10 +1,13 @@
 """The probability of each level: for a true ability, and for the estimate that a test gives of it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, sici
 
+from psychotext.irt.latent.population import Population
+from psychotext.irt.latent.quadrature import Grid
 from psychotext.irt.scoring.raw_scores import Form, score_distribution
 from psychotext.runtime import row_blocks
 
@@ -30,24 +33,28 @@ class Sums(NamedTuple):
 
 
 class Placement:
-    """Each method gives thresholds x abilities: the probability that a person's score reaches each cut.
+    """Each method gives thresholds x groups x abilities: the probability that a score reaches each cut.
 
-    ``theta`` and ``prior`` are the nodes and weights of the ability distribution.
+    ``theta`` are the nodes of the ability distribution, and ``priors`` each group's weights on them.
     """
 
-    def __init__(self, form: Form, thresholds: np.ndarray, theta: np.ndarray, prior: np.ndarray) -> None:
-        self.form, self.thresholds, self.theta, self.prior = form, thresholds, theta, prior
+    def __init__(self, form: Form, groups: Population, thresholds: np.ndarray, grid: Grid) -> None:
+        self.form, self.thresholds, self._grid = form, thresholds, grid
+        self._groups = replace(groups.plain(), shared_frame=form.population.frame)
+        self.theta, self.priors = form.population.nodes(grid), np.exp(self._groups.log_weights(grid))
 
     def by_normal_errors(self) -> np.ndarray:
         """Rudner's approximation: an estimate is normal around the ability, with variance 1 / information."""
-        return ndtr((self.theta - self.thresholds[:, None]) * np.sqrt(information(self.form, self.theta)))
+        distances = self.theta - self.thresholds[:, None]
+        return self._in_every_group(ndtr(distances * np.sqrt(information(self.form, self.theta))))
 
     def by_raw_score(self) -> tuple[np.ndarray, np.ndarray]:
         """Lee's method. Also the lowest raw score that reaches each cut in the score table, or NaN."""
         sums = self._sums(self.form.points)
-        reaches = self._posterior_means(sums) >= self.thresholds[:, None]
+        overall = np.exp(self.form.population.log_weights(self._grid))
+        reaches = self._posterior_means(sums, overall) >= self.thresholds[:, None]
         lowest = np.where(reaches.any(axis=1), sums.values[reaches.argmax(axis=1)], np.nan)
-        return reaches @ sums.probabilities, lowest
+        return self._in_every_group(reaches @ sums.probabilities), lowest
 
     def by_pattern(self, method: str) -> np.ndarray:
         """An estimate reaches a cut when the log-likelihood rises steeply enough at that cut.
@@ -55,6 +62,9 @@ class Placement:
         That slope is a weighted sum of the answers, so it has a distribution like that of a raw score.
         """
         return np.array([self._reaches(threshold, method) for threshold in self.thresholds])
+
+    def _in_every_group(self, reaching: np.ndarray) -> np.ndarray:
+        return reaching[:, None].repeat(len(self.priors), axis=1)
 
     def _reaches(self, threshold: float, method: str) -> np.ndarray:
         model, values, _, population = self.form
@@ -70,13 +80,14 @@ class Placement:
         points, unit = _as_whole_numbers(np.where(probabilities > 0, slopes, np.nan))
         sums = self._sums(points)
         if method == "eap":
-            return (self._posterior_means(sums) >= threshold) @ sums.probabilities
+            return (self._posterior_means(sums, self.priors) >= threshold) @ sums.probabilities
         needed = {
             "ml": 0.0,
-            "map": (threshold - population.mean) / population.sd**2,
+            "map": (threshold - self._groups.means) / self._groups.sds**2,
             "wle": -(probabilities * slopes * curvatures).sum() / max(2 * at_cut, 1e-300),
         }[method]
-        return (sums.values >= (probabilities * points).sum() + needed / unit) @ sums.probabilities
+        least = np.broadcast_to((probabilities * points).sum() + needed / unit, len(self.priors))
+        return (sums.values >= least[:, None]) @ sums.probabilities
 
     def _sums(self, points: np.ndarray) -> Sums:
         """The distribution of the sum of ``points``, which are whole numbers by item and category."""
@@ -95,11 +106,11 @@ class Placement:
         below = ndtr((values[1:, None] - 0.5 - mean) / np.sqrt(np.maximum(variance, 1e-12)))
         return Sums(values, np.diff(below, axis=0, prepend=0, append=1))
 
-    def _posterior_means(self, sums: Sums) -> np.ndarray:
-        """The mean ability of those with each sum. A sum that nobody gets takes that of a lower one."""
-        share, total = (sums.probabilities @ np.array([self.prior, self.prior * self.theta]).T).T
-        means = np.divide(total, share, out=np.full(len(share), -np.inf), where=share > 1e-250)
-        return np.where(np.isinf(means), np.maximum.accumulate(means), means)
+    def _posterior_means(self, sums: Sums, priors: np.ndarray) -> np.ndarray:
+        """Priors x sums: the mean ability of those with each. A sum that nobody gets takes a lower one's."""
+        share, total = np.array([priors, priors * self.theta]) @ sums.probabilities.T
+        means = np.divide(total, share, out=np.full(share.shape, -np.inf), where=share > 1e-250)
+        return np.where(np.isinf(means), np.maximum.accumulate(means, axis=1), means)
 
 
 def information(form: Form, theta: np.ndarray) -> np.ndarray:

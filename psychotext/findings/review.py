@@ -14,6 +14,7 @@ from psychotext.findings.wording import counted, quoted
 # Most severe first.
 TITLES = {
     "not_converged": "Unfinished fit",
+    "unreachable_cut": "Cut beyond the test's reach",
     "survey_weights": "Weights that look like a survey's",
     "wrong_key": "Likely wrong key",
     "reversed": "Likely worded in reverse",

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,16 @@ from psychotext.ctt.kinds import kind_of, subscales
 from psychotext.data.responses import as_table
 from psychotext.data.table import ResponseTable, whole_if_possible
 from psychotext.decisions.classification import Classification, classification
-from psychotext.findings import facts_of, merged_review
+from psychotext.findings import Finding, facts_of, merged_review, review_table
 from psychotext.findings.advice import Kind
-from psychotext.irt.bank.abilities import ability_table
+from psychotext.irt.bank.abilities import ability_table, cuts_out_of_reach
 from psychotext.irt.bank.record import BankRecord
 from psychotext.irt.calibration.results import IRTFit, computed_once, own_scores
 from psychotext.irt.diagnostics.check import FitChecks, check_fit
 from psychotext.irt.diagnostics.dif import DIF, dif_of_fit
 from psychotext.irt.dimensions.bank import items_of
 from psychotext.irt.dimensions.results import MultidimensionalFit, item_view, structure_tables
+from psychotext.irt.scoring.scores import Method
 
 _LONGEST_FORM = 300
 _OF_A_SUBSCALE = ("theta", "se", "scale_score", "scale_se")
@@ -37,7 +37,7 @@ class Analyses:
     """
 
     fit: IRTFit
-    method: Literal["eap", "map", "ml", "wle"] = "eap"
+    method: Method
     with_checks: bool = True
     reference: Hashable = None
     dif_column: str | None = None
@@ -48,7 +48,7 @@ class Analyses:
 
     @classmethod
     def of(cls, fit: IRTFit, *, with_checks: bool = True) -> "Analyses":
-        return cls(fit, with_checks=with_checks)
+        return cls(fit, items_of(fit).reporting.method, with_checks)
 
     @cached_property
     def table(self) -> ResponseTable:
@@ -124,7 +124,11 @@ class Analyses:
     def review(self) -> pd.DataFrame:
         further = [*self.subscale_fits.values(), *([] if self.testlet_fit is None else [self.testlet_fit])]
         review = (self.checks or self.fit).review
+        unreachable = []
+        if self.record.reporting.cuts and not self.structure:
+            unreachable = cuts_out_of_reach(self.record, self.method, self.scores["level"].array)
         return merged_review(
+            review_table(Finding("unreachable_cut", None, message) for message in unreachable),
             # Subscales that are scored apart are known to measure different things.
             review[review["flag"] != "multidimensional"] if self.subscale_fits else review,
             self.dif and self.dif.review,

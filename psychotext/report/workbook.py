@@ -31,7 +31,7 @@ _UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_
 
 
 def write_workbook(fit: IRTFit, path: str | PathLike[str]) -> None:
-    analyses = Analyses(fit)
+    analyses = Analyses.of(fit)
     write_files({Path(path): calibration_workbook(analyses, result_tables(analyses))})
 
 

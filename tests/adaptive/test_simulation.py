@@ -65,6 +65,17 @@ def test_live_sittings_keep_the_exposure_limit_too():
     assert pd.Series(asked).value_counts().max() / 150 <= 0.22
 
 
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_sittings_that_all_start_together_keep_the_exposure_limit(is_resumed):
+    test, generator = pt.AdaptiveTest(BANK, max_items=6, max_exposure=0.2), np.random.default_rng(0)
+    sittings = [test.start(seed=seed) for seed in range(200)]
+    for _ in range(6):
+        sittings = [test.resume(own.to_json()) if is_resumed else own for own in sittings]
+        for sitting in sittings:
+            sitting.answer(sitting.next_item(), generator.random() < 0.9)
+    assert pd.concat(own.answers for own in sittings).index.value_counts().max() / 200 <= 0.22
+
+
 def test_an_exposure_limit_that_cannot_be_kept_is_reported():
     test = pt.AdaptiveTest(BANK.select(TRUTH.index[:30]), se=0.3, max_exposure=0.3)
     assert "Over the exposure limit of 30%" in test.simulate(THETA[:200], seed=0).notes[0]

@@ -1,3 +1,4 @@
+import copy
 import json
 from pathlib import Path
 
@@ -135,7 +136,8 @@ def test_a_wrong_answer_is_refused_and_changes_nothing():
 @given(st.lists(st.integers(0, 1), min_size=8, max_size=8), st.integers(0, 8), st.integers(0, 99))
 def test_a_resumed_sitting_goes_on_as_the_original_does(scores, pause, seed):
     original = answered(GUARDED.start(seed=seed), scores[:pause])
-    resumed = GUARDED.resume(json.dumps(json.loads(original.to_json()), sort_keys=True))
+    # The twin has its own counts of exposure, so that the two sittings do not use up each other's items.
+    resumed = copy.deepcopy(GUARDED).resume(json.dumps(json.loads(original.to_json()), sort_keys=True))
     assert answered(resumed, scores[pause:]).to_json() == answered(original, scores[pause:]).to_json()
 
 

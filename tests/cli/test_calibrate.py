@@ -92,6 +92,49 @@ def test_dif_leaves_the_scores_alone_and_counts_those_without_a_group(calibrated
     assert table("dif").query("flagged")["item"].to_dict() == {"f": "q4"} and "180 persons" in output
 
 
+def test_the_scoring_method_is_kept_with_the_scale(calibrated, run, table, exam, tmp_path):
+    calibrated(exam, "--model", "rasch", *SCALE, "--method", "wle", "--no-checks")
+    first, answers, out = table("persons")["scale_score"], tmp_path / "answers.csv", tmp_path / "out"
+    for name in ("bank.json", "items.csv"):
+        assert "WLE scores" in run("score", out / name, answers, "--out", out / f"{name}.csv")
+        assert_allclose(table(name)["scale_score"], first)
+    bank = pt.load(out / "bank.json")
+    assert pt.classification(bank).method == "wle"
+    assert not np.allclose(bank.score(exam, method="eap")["scale_score"], first)
+    run("calibrate", answers, "--anchors", out / "bank.json", "--no-checks", "--out", out / "next")
+    assert_allclose(table("next/persons")["scale_score"], first)
+
+
+def test_infinite_estimates_get_the_scales_bounds_and_a_level(calibrated, table, exam):
+    exam = exam.copy()
+    exam.iloc[0], exam.iloc[1] = 1, 0
+    calibrated(exam, "--model", "rasch", *SCALE, "--method", "ml", "--no-checks")
+    ends = table("persons")[["scale_score", "level"]].iloc[:2]
+    assert ends.to_numpy().tolist() == [[800, "pass"], [200, "below pass"]]
+    assert table("levels")["n"].sum() == len(exam) and table("score_table")["level"].notna().all()
+
+
+def test_a_cut_that_no_answers_reach_needs_a_decision(calibrated, page, exam):
+    output = calibrated(exam, "--model", "rasch", *SCALE[:4], "--cut", "pass=900", "--no-checks")
+    assert 'can reach the cut "pass" at 900' in output and "beyond every possible score" in page()
+
+
+def test_a_merged_bank_names_a_credited_anchor_and_replays_one_form(calibrated, run, write, exam, tmp_path):
+    calibrated(exam, "--model", "rasch", "--no-checks")
+    form, out = exam.iloc[:, 3:], tmp_path / "out"
+    items = write(pd.DataFrame({"credited": [1] + [0] * 6}, form.columns).to_csv(index_label="item"), "i.csv")
+    later = [write(form.to_csv(index_label="person"), "later.csv"), "--item-table", items]
+    output = run("calibrate", *later, "--anchors", out / "bank.json", "--no-checks", "--out", out / "next")
+    assert f'with an earlier estimate: "{form.columns[0]}"' in output
+    run("adaptive", "simulate", out / "next/merged_bank.json", "--replay", *later, "--out", out / "replay")
+    assert set(pd.read_csv(out / "replay/answers.csv")["item"]) == set(form.columns[1:])
+
+
+def test_an_item_that_most_leave_blank_is_named(write):
+    responses = pt.read_responses(write("id,q1,q2\na,1,\nb,,\nc,0,1\n"), omitted="")
+    assert 'Most persons left "q2" blank' in " ".join(responses.notes)
+
+
 def test_scores_that_use_a_groups_prior_say_so(calibrated, exam, page):
     output = calibrated(
         exam.assign(sex=np.resize(["f", "m"], 300)), "--model", "rasch", "--group", "sex", "--no-checks"

@@ -123,3 +123,21 @@ def test_bad_requests_are_named():
         pt.classification(bank.with_cuts(CUTS), method="mean")
     with pytest.raises(OptionError, match="a fit or a bank"):
         pt.classification(bank.items)
+
+
+@pytest.mark.parametrize("method", ["eap", "map", "wle"])
+def test_groups_are_scored_with_their_own_priors(method):
+    source, generator = bank_of("2pl", 8), np.random.default_rng(0)
+    groups = np.repeat(["low", "high"], [600, 400])
+    answers = source.simulate(theta=generator.normal(np.where(groups == "low", 0, 1.5)), seed=0)
+    fit = quiet_fit(answers, model="2pl", groups=groups, reference="low").with_cuts({"pass": 0.3})
+    drawn = fit.groups.sample(40_000, replace=True, weights="n", random_state=0)
+    theta = generator.normal(drawn["mean"], drawn["sd"])
+    first, second = (
+        fit.score(fit.simulate(theta=theta, seed=seed), method=method, groups=list(drawn.index))["level"]
+        == "pass"
+        for seed in (1, 2)
+    )
+    result = pt.classification(fit, method=method)
+    expected = [np.mean(first == (theta >= 0.3)), np.mean(first == second), first.mean()]
+    assert_allclose([result.accuracy, result.consistency, *result.cuts["pass_rate"]], expected, atol=0.007)

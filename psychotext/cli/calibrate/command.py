@@ -63,6 +63,7 @@ def calibrate(
     predictions = None if text_priors is None else read_table(text_priors)
     model = taken(options, *modelling.NAMES)
     analysis = taken(options, "method", "with_checks", "reference", "dif_column")
+    analysis["method"] = analysis["method"] or ("eap" if bank is None else items_of(bank).reporting.method)
     n_draws, seed = options.pop("n_plausible_values"), options.pop("seed")
     if n_draws and options["weights"]:
         raise click.UsageError(

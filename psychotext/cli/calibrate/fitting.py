@@ -16,9 +16,11 @@ from psychotext.data.responses import Responses
 from psychotext.data.table import ResponseTable
 from psychotext.exceptions import DataError, IdentificationError, OptionError
 from psychotext.findings import quoted
+from psychotext.irt.bank.item_bank import record_of, with_method
 from psychotext.irt.calibration.fit import fit_irt
 from psychotext.irt.calibration.results import IRTFit
 from psychotext.irt.dimensions.results import MultidimensionalFit
+from psychotext.irt.scoring.scores import Method
 
 _REFUSALS = (OptionError, IdentificationError)
 _FEWEST_ITEMS_ALONE = 3
@@ -34,7 +36,7 @@ class Fits:
 
 
 def fitted(
-    table: ResponseTable, arguments: Mapping[str, Any], reporting: Mapping[str, Any], method: str
+    table: ResponseTable, arguments: Mapping[str, Any], reporting: Mapping[str, Any], method: Method
 ) -> Fits:
     """``arguments`` are those of `fit_irt`, and ``reporting`` is the scale and the cuts to be added."""
     arguments = dict(arguments)
@@ -55,11 +57,15 @@ def fitted(
         arguments["testlets"] = False
         note = (
             "The scores take the items of a passage as independent, as anchoring, the table of raw scores "
-            "and classification need. To allow for the passages, pass --testlets passage."
+            "and classification need."
         )
+        if is_scored(table).all() and table.groups is None and method == "eap":
+            note += " To allow for the passages, pass --testlets passage."
         table = table.with_notes(note)
 
-    fits = Fits(with_reporting(fit_irt(Responses(table), **arguments), reporting))
+    fit = with_reporting(fit_irt(Responses(table), **arguments), reporting)
+    is_reported = not isinstance(fit, MultidimensionalFit) and record_of(fit).reporting
+    fits = Fits(with_method(fit, method) if is_reported else fit)
     shared = {name: arguments[name] for name in ("priors", "survey", "max_cycles", "se") if name in arguments}
 
     def refit(part: ResponseTable, **options: Any) -> IRTFit:

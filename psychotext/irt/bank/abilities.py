@@ -12,13 +12,13 @@ import pandas as pd
 
 from psychotext.data import matrix as mx
 from psychotext.data.table import ResponseTable
-from psychotext.exceptions import ConvergenceWarning, DataError, DataWarning, OptionError
+from psychotext.exceptions import ConvergenceWarning, DataError, DataWarning
 from psychotext.findings import quoted
 from psychotext.irt.bank.inheritance import with_facts_of, with_scores_of
 from psychotext.irt.bank.record import BankRecord
 from psychotext.irt.bank.tables import ASK_FOR_ABILITY
 from psychotext.irt.models.categories import Scores, categorised
-from psychotext.irt.scoring.scores import METHODS, score_matrix
+from psychotext.irt.scoring.scores import score_matrix, scoring_method
 
 RULE_NOTE = "The bank's scoring rule:"
 GROUP_PRIORS = (
@@ -61,8 +61,7 @@ def ability_table(
     estimator: Estimator | None = None,
 ) -> pd.DataFrame:
     """Each person's scores. ``attrs["notes"]`` says how the answers were counted, and what was assumed."""
-    if not isinstance(method, str) or (method := method.lower()) not in METHODS:
-        raise OptionError(f"There is no scoring method {method!r}. Choose from {quoted(METHODS)}.")
+    method = scoring_method(method)
     if has_prior := method in ("eap", "map"):
         bank.require_ability()
     if bank.calibration is not None and not bank.calibration.converged:
@@ -82,7 +81,12 @@ def ability_table(
         counts["flags"][absent] = "no_answers"
         _check_assumed_ability(bank, theta[~absent], se[~absent])
     # Someone who answered nothing has the prior's mean, which must not be reported as a score or a pass.
-    columns = estimates | bank.reporting.columns(np.where(absent, np.nan, theta), se) | counts
+    reported = np.where(absent, np.nan, theta)
+    if method == "ml" and bank.reporting:
+        # The likelihood of the best or the worst answers rises without end, and so passes every cut or none.
+        reached, most = _steps_reached(answers)
+        reported = np.where(np.isnan(theta) & ~absent, np.copysign(np.inf, reached - most / 2), reported)
+    columns = estimates | bank.reporting.columns(reported, se) | counts
     if groups is not None:
         columns["prior_group"] = groups
     if subscales:
@@ -95,7 +99,7 @@ def ability_table(
     ):
         notes.append(f"Without an estimate in the bank, so left out of the scores: {quoted(lacking)}.")
     if bank.reporting.cuts and estimator is None:
-        notes += _cuts_out_of_reach(bank, method, columns["level"])
+        notes += cuts_out_of_reach(bank, method, columns["level"])
     scores = pd.DataFrame(columns, table.persons.copy())
     scores.attrs["notes"] = notes + _notes(bank, has_prior=has_prior, uses_groups=groups is not None)
     return scores
@@ -127,7 +131,7 @@ def _subscale_columns(
     return columns
 
 
-def _cuts_out_of_reach(bank: BankRecord, method: str, levels: pd.Categorical) -> list[str]:
+def cuts_out_of_reach(bank: BankRecord, method: str, levels: pd.Categorical) -> list[str]:
     """A note for each cut that lies beyond the scores of the worst and of the best possible answers."""
     if method == "ml" or {0, len(bank.reporting.cuts)} <= set(np.unique(levels.codes)):
         return []
@@ -204,15 +208,19 @@ def matched_answers(bank: BankRecord, table: ResponseTable) -> Answers:
 
 def answer_columns(answers: Answers, theta: np.ndarray) -> dict[str, np.ndarray]:
     """Each person's number of answers, raw score and flags."""
-    categories, steps = answers.categories, np.array([len(own) - 1.0 for own in answers.scores])
-    answered = mx.row_counts(categories)
-    if (steps == 1).all():
-        reached, most = mx.row_counts(categories, mx.RIGHT), answered
-    else:
-        reached, most = mx.row_counts(categories, mx.SCORE), mx.row_sums(categories, None, steps)
+    categories, (reached, most) = answers.categories, _steps_reached(answers)
+    answered = most if all(len(own) == 2 for own in answers.scores) else mx.row_counts(categories)
     kind = np.select([answered == 0, reached == most, reached == 0], [3, 2, 1])
     total = reached if categories is answers.raw else mx.row_counts(answers.raw, mx.SCORE)
     return {"n": answered, "n_correct": total, "flags": _FLAGS[kind + len(_KINDS) * np.isnan(theta)]}
+
+
+def _steps_reached(answers: Answers) -> tuple[np.ndarray, np.ndarray]:
+    """How many steps above the lowest category each person's answers lie, and how many they could."""
+    categories, steps = answers.categories, np.array([len(own) - 1.0 for own in answers.scores])
+    if (steps == 1).all():
+        return mx.row_counts(categories, mx.RIGHT), mx.row_counts(categories)
+    return mx.row_counts(categories, mx.SCORE), mx.row_sums(categories, None, steps)
 
 
 def _aligned(table: ResponseTable, bank_items: pd.Index, calibrated: np.ndarray) -> mx.Matrix:

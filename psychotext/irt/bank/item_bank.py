@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from types import MappingProxyType
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,10 @@ from psychotext.irt.bank.reporting import Scale
 from psychotext.irt.models import MODELS
 from psychotext.irt.models.priors import Prior
 from psychotext.irt.scoring.raw_scores import score_table
+from psychotext.irt.scoring.scores import Method
 from psychotext.irt.scoring.simulation import simulated_scores
+
+Bank = TypeVar("Bank", bound="ItemBank")
 
 
 class ItemBank(Summarised):
@@ -421,7 +424,7 @@ class ItemBank(Summarised):
         self,
         responses: Responses | pd.DataFrame | pd.Series | Mapping[Any, float] | ArrayLike,
         *,
-        method: Literal["eap", "map", "ml", "wle"] = "eap",
+        method: Literal["eap", "map", "ml", "wle"] | None = None,
         groups: pd.Series | Mapping[Any, Hashable] | ArrayLike | None = None,
         subscales: bool = False,
     ) -> pd.DataFrame:
@@ -434,8 +437,9 @@ class ItemBank(Summarised):
         ----------
         responses : Responses, DataFrame, array, Series or dict
             The answers. A Series or dict by item id is one person.
-        method : {"eap", "map", "ml", "wle"}
-            The posterior mean or mode, maximum likelihood, or Warm's weighted likelihood.
+        method : {"eap", "map", "ml", "wle"}, optional
+            The posterior mean or mode, maximum likelihood, or Warm's weighted likelihood. By default EAP,
+            unless ``psychotext calibrate --method`` saved another with the bank's scale or cuts.
         groups : Series by person id, sequence, "test" or False, optional
             As in `psychotext.fit_irt`. EAP and MAP take each person's prior from their group, and
             otherwise from all groups together.
@@ -451,7 +455,8 @@ class ItemBank(Summarised):
             ``no_answers``, EAP and MAP are the prior's mean.
 
             With a reporting scale there are ``scale_score`` and its error ``scale_se``, and with cuts
-            ``level``; someone without answers has none of them. Where groups give the priors,
+            ``level``; someone without answers has none of them. An ML estimate that is infinite gets the
+            scale's bound and the highest or lowest level. Where groups give the priors,
             ``prior_group`` names each person's. Subscales add ``theta_NAME``, ``se_NAME``, ``n_correct_NAME``
             and any scale scores. ``attrs["notes"]`` lists the rules and assumptions used.
 
@@ -463,6 +468,7 @@ class ItemBank(Summarised):
         """
         table = as_table(responses, groups, self._record.max_score, rule=self._record.rule)
         table = self._grouped(table) if groups is None else table
+        method = self._record.reporting.method if method is None else method
         return ability_table(self._record, table, method, subscales=subscales)
 
     def simulate(
@@ -553,6 +559,12 @@ class ItemBank(Summarised):
 def record_of(bank: ItemBank) -> BankRecord:
     """The record inside a bank. Other modules work with this, and never with the bank's private members."""
     return bank._record  # noqa: SLF001
+
+
+def with_method(bank: Bank, method: Method) -> Bank:
+    """The bank, reporting abilities by this method from now on."""
+    record = record_of(bank)
+    return bank._with_record(replace(record, reporting=replace(record.reporting, method=method)))  # noqa: SLF001
 
 
 def _abilities(theta: ArrayLike | None) -> pd.Index:

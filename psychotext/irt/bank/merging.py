@@ -10,6 +10,7 @@ import pandas as pd
 from psychotext.data.source import Source
 from psychotext.data.table import ScoringRule
 from psychotext.exceptions import DataError, DataWarning, OptionError
+from psychotext.findings import quoted
 from psychotext.irt.bank.importing.columns import Columns
 from psychotext.irt.bank.importing.items import items_of
 from psychotext.irt.bank.inheritance import coded_like
@@ -30,6 +31,14 @@ def merged(bank: BankRecord, other: BankRecord | pd.DataFrame) -> BankRecord:
     # An anchor keeps its estimate, but the newer calibration says whether it is still a pretest item.
     is_scored = new["scored"][new["source"] != "text"].rename(index=str).to_dict()
     rows["scored"] = [is_scored.get(str(item), scored) for item, scored in rows["scored"].items()]
+    is_credited = rows.index.astype(str).isin(other.items.index[other.is_credited].astype(str))
+    if len(kept := rows.index[is_credited & ~rows["credited"].to_numpy(bool)]):
+        warnings.warn(
+            f"Credited in the newer calibration, but kept in the merged bank with an earlier estimate: "
+            f"{quoted(kept)}. If such an item is flawed or has leaked, exclude it from later tests.",
+            DataWarning,
+            stacklevel=3,
+        )
     categories = {str(item): codes for item, codes in rows["codes"].dropna().items()}
     lender = other if bank.ability_is == "guessed" else bank
     return replace(

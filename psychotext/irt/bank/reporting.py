@@ -12,6 +12,7 @@ import pandas as pd
 from psychotext.exceptions import OptionError
 from psychotext.findings import quoted
 from psychotext.irt.latent.population import Population
+from psychotext.irt.scoring.scores import Method
 
 _FARTHEST_CUT = 6  # standard deviations from the mean ability
 
@@ -79,10 +80,14 @@ _THETA = Scale(1.0, 0.0)
 
 @dataclass(frozen=True)
 class Reporting:
-    """``cuts`` gives each level's lowest score, in ascending order: a scale score, or else a theta."""
+    """``cuts`` gives each level's lowest score, in ascending order: a scale score, or else a theta.
+
+    ``method`` is how the reported abilities are estimated.
+    """
 
     scale: Scale | None = None
     cuts: Mapping[str, float] = field(default_factory=dict)
+    method: Method = "eap"
 
     def __bool__(self) -> bool:
         return self.scale is not None or bool(self.cuts)
@@ -111,7 +116,8 @@ class Reporting:
         columns: dict[str, Any] = {}
         if self.scale is not None:
             errors = np.where(np.isnan(theta), np.nan, self.scale.slope * np.asarray(se))
-            columns = {"scale_score": self.scale.scores(theta), "scale_se": errors}
+            scores = self.scale.scores(theta)
+            columns = {"scale_score": np.where(np.isinf(scores), np.nan, scores), "scale_se": errors}
         return columns | ({"level": self.level_of(theta)} if self.cuts else {})
 
     def with_scale(self, scale: Scale, population: Population) -> "Reporting":
@@ -121,7 +127,7 @@ class Reporting:
             name: round(scale.slope * (cut - old.intercept) / old.slope + scale.intercept, 10)
             for name, cut in self.cuts.items()
         }
-        return Reporting(scale).with_cuts(cuts, population)
+        return replace(self, scale=scale).with_cuts(cuts, population)
 
     def with_cuts(self, cuts: Mapping[str, float] | pd.Series, population: Population | None) -> "Reporting":
         """With a population, a cut is also refused if nearly everyone would fall on one side of it."""

@@ -13,6 +13,7 @@ from psychotext.data.table import ScoringRule
 from psychotext.irt.bank.record import BankRecord, Calibration
 from psychotext.irt.bank.reporting import Reporting, Scale
 from psychotext.irt.latent.population import SHAPE_POINTS, Population
+from psychotext.irt.scoring.scores import scoring_method
 
 # The settings of a bank that has nothing but items and a normal population.
 NO_SETTINGS: Mapping[str, Any] = {
@@ -22,6 +23,7 @@ NO_SETTINGS: Mapping[str, Any] = {
     "scoring_rule": {},
     "scale": None,
     "cuts": {},
+    "method": "eap",
     "linking_error": None,
 }
 _GROUP_COLUMNS = ["n", "mean", "sd", "se_mean", "se_sd"]
@@ -38,6 +40,7 @@ def settings_of(bank: BankRecord) -> dict[str, Any]:
         "scoring_rule": {name: value for name, value in asdict(bank.rule).items() if value != unstated[name]},
         "scale": scale and asdict(scale),
         "cuts": dict(bank.reporting.cuts),
+        "method": bank.reporting.method,
         "linking_error": bank.linking_error,
     }
 
@@ -49,12 +52,13 @@ def distribution_of(population: Population) -> str:
 def fields_from(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The inverse of `settings_of`, as fields of a record. Damage raises the usual built-in errors."""
     calibration, scale, error = (settings[name] for name in ("calibration", "scale", "linking_error"))
+    reporting = Reporting(scale and Scale(**scale), method=scoring_method(settings.get("method", "eap")))
     return {
         "population": _population(settings["latent"], settings["groups"], settings.get("shape")),
         "calibration": calibration
         and Calibration(**calibration | {"n_persons": float(calibration["n_persons"] or np.nan)}),
         "rule": _rule(settings["scoring_rule"]),
-        "reporting": Reporting(scale and Scale(**scale)).with_cuts(settings["cuts"], None),
+        "reporting": reporting.with_cuts(settings["cuts"], None),
         "linking_error": None if error is None else float(error),
     }
 

@@ -158,7 +158,7 @@ class IRTFit(ItemBank):
         self,
         responses: Responses | pd.DataFrame | pd.Series | Mapping[Any, float] | ArrayLike | None = None,
         *,
-        method: Literal["eap", "map", "ml", "wle"] = "eap",
+        method: Literal["eap", "map", "ml", "wle"] | None = None,
         groups: pd.Series | Mapping[Any, Hashable] | ArrayLike | None = None,
         subscales: bool = False,
     ) -> pd.DataFrame:
@@ -168,7 +168,7 @@ class IRTFit(ItemBank):
         ----------
         responses : Responses, DataFrame, array, Series or dict, optional
             The answers; by default those that were fitted.
-        method : {"eap", "map", "ml", "wle"}
+        method : {"eap", "map", "ml", "wle"}, optional
             The posterior mean or mode, maximum likelihood, or Warm's weighted likelihood.
         groups : Series by person id, sequence, "test" or False, optional
             The groups that give the priors of EAP and MAP.

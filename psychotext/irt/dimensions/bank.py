@@ -286,7 +286,7 @@ class MultidimensionalBank(ItemBank):
         self,
         responses: Responses | pd.DataFrame | pd.Series | Mapping[Any, float] | ArrayLike | None = None,
         *,
-        method: Literal["eap", "map", "ml", "wle"] = "eap",
+        method: Literal["eap", "map", "ml", "wle"] | None = None,
         groups: pd.Series | Mapping[Any, Hashable] | ArrayLike | None = None,
         subscales: bool = False,
     ) -> pd.DataFrame:
@@ -313,7 +313,7 @@ class MultidimensionalBank(ItemBank):
             specific factor, if there are at most 50.
         """
         record, structure = self._dimensions, self._dimensions.structure
-        if str(method).lower() != "eap" or (groups is not None and groups is not False):
+        if str(method or "eap").lower() != "eap" or (groups is not None and groups is not False):
             raise OptionError(
                 f'A bank with {structure.title} gives scores by method="eap" only, and has '
                 "no groups. Leave method= (--method) and groups= out."

@@ -7,10 +7,13 @@ million take the same path.
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal, cast, get_args
 
 import numpy as np
 
 from psychotext.data import matrix as mx
+from psychotext.exceptions import OptionError
+from psychotext.findings import quoted
 from psychotext.irt.em.objective import by_chunks, probability_table
 from psychotext.irt.estep.indicators import Block, Indicators
 from psychotext.irt.estep.posterior import Posteriors
@@ -20,13 +23,20 @@ from psychotext.irt.models.base import ItemModel
 from psychotext.irt.scoring.raw_scores import ability_unit
 from psychotext.runtime import map_blocks, one_blas_thread, progress
 
-METHODS = ("eap", "map", "ml", "wle")
+Method = Literal["eap", "map", "ml", "wle"]
+METHODS = get_args(Method)
 
 BlockScorer = Callable[[Block], np.ndarray]
 
 _VAST_BANK = 2000
 _WINDOW = np.arange(-2, 4)
 _COEFFICIENTS = np.linalg.inv(np.vander(_WINDOW, increasing=True))
+
+
+def scoring_method(name: object) -> Method:
+    if not isinstance(name, str) or name.lower() not in METHODS:
+        raise OptionError(f"There is no scoring method {name!r}. Choose from {quoted(METHODS)}.")
+    return cast(Method, name.lower())
 
 
 def score_matrix(

@@ -28,7 +28,7 @@ _LONGEST_LIST = 150  # characters
 
 
 def write_report(fit: IRTFit, path: str | PathLike[str], *, persons: bool = False) -> None:
-    write_files({Path(path): report_html(Analyses(fit), list_persons=persons)})
+    write_files({Path(path): report_html(Analyses.of(fit), list_persons=persons)})
 
 
 def report_html(analyses: Analyses, *, title: str | None = None, list_persons: bool = False) -> str:

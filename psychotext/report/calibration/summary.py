@@ -32,6 +32,7 @@ _USES = {
 # Findings whose titles a committee would not know.
 _CONCERNS = {
     "not_converged": "The calculation did not finish, so the figures are provisional",
+    "unreachable_cut": "A cut lies beyond every possible score, so everyone is on one side of it",
     "survey_weights": "Sampling weights seem to have been taken for counts of persons",
     "wrong_key": "The key may be wrong",
     "reversed": "Answers may need to be scored in reverse",

@@ -44,7 +44,8 @@ def test_someone_without_a_score_has_no_level():
     sat = pd.DataFrame([[np.nan] * 10, [1] * 10], columns=TRUTH.index)
     bank = SCALED.with_cuts({"pass": 450})
     assert list(bank.score(sat)["level"].isna()) == [True, False]
-    assert bank.score(sat, method="ml")[["scale_score", "scale_se", "level"]].isna().all(axis=None)
+    absent, perfect = bank.score(sat, method="ml")[["scale_score", "level", "scale_se"]].to_numpy()
+    assert pd.isna(absent).all() and list(perfect[:2]) == [600, "pass"] and np.isnan(perfect[2])
 
 
 @pytest.mark.parametrize(
