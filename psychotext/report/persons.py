@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from psychotext.ctt.kinds import is_credited, is_scored, may_be_marks
+from psychotext.ctt.kinds import is_credited, is_scored, may_be_marks, rating_ranges
 from psychotext.data import matrix as mx
 from psychotext.data.names import plain_name
 from psychotext.data.table import ResponseTable
@@ -103,5 +103,7 @@ def point_totals(table: ResponseTable) -> dict[str, np.ndarray | list[str]]:
 def _points(table: ResponseTable) -> tuple[np.ndarray, np.ndarray]:
     """Persons x items: the points earned; and each item's full marks."""
     (by_score, highest), codes = points_by_score(table), mx.dense(mx.fetched(table.scores))
+    if may_be_marks(table):
+        highest = rating_ranges(table)[1]
     earned = np.where(is_credited(table), highest, by_score[np.arange(len(highest)), codes - mx.WRONG])
     return np.where(codes == mx.NOT_PRESENTED, np.nan, earned), highest

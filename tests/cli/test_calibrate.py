@@ -206,7 +206,7 @@ def test_per_cent_is_moodles_own_grade(calibrated, table, page, worths, tops):
 
 
 def test_marks_that_look_like_ratings_are_listed_on_request(calibrated, table):
-    marks = marks_of([4] * 6, [4] * 6)[0]
+    marks = marks_of([4] * 6, [4] * 5 + [3])[0]
     output = calibrated(marks.to_csv(), "--model", "auto", "--list-persons")
     assert "taken for ratings" in output
     assert_allclose(table("persons")["percent"], 100 * marks.sum(axis=1) / 24)

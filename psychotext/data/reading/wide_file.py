@@ -158,7 +158,9 @@ def _without_maxima(
                 f'Row {frame.index[position]}, "{names[0]}", has the highest scores and is not a person.'
                 + " If it is one, write the name in full." * (plain_name(names[0]) == "max")
             )
-            maxima = zip(map(str, frame.columns), np.nan_to_num(as_numbers(row)).tolist(), strict=True)
+            maxima = zip(
+                map(str, frame.columns), np.nan_to_num(as_numbers(row), posinf=0).tolist(), strict=True
+            )
             return frame.drop(index=frame.index[position]), dict(maxima)
     return frame, {}
 

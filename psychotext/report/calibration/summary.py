@@ -137,6 +137,8 @@ def _marking(analyses: Analyses) -> Iterator[str]:
         yield f"Answers are ratings from {ranges}{_labels(table)}."
     elif table.n_categories > 2:
         yield "Answers can earn part of an item's points."
+        if not table.worths:
+            yield "The file does not say what each is worth, so it is out of the most that anyone earned."
     else:
         yield f"Answers are right or wrong{', by the key' * (table.key is not None)}."
     if analyses.kind == "exam" and counts_in_steps(table):

@@ -297,7 +297,7 @@ def test_canvas_saved_again_with_its_repeated_worths_numbered(write, repeats):
     assert_array_equal(pt.read_responses(write(text_of(rows))).to_wide(), SCORES)
 
 
-@pytest.mark.parametrize("order", [(2, 0, 1, 3, 4, 5, 6, 7, 8), (6, 2, 5, 0, 1, 7, 8), (1, 0, 6, 7, 5, 8)])
+@pytest.mark.parametrize("order", [(2, 0, 1, 3, 4, 5, 6, 7, 8), (6, 2, 5, 0, 1, 7, 8), (1, 0, 6, 7, 8, 5)])
 def test_moodle_with_its_columns_moved(write, order):
     responses = pt.read_responses(write(text_of([[row[k] for k in order] for row in moodle(PUPILS)])))
     assert_array_equal(responses.to_wide(), SCORES)

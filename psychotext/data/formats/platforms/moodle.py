@@ -22,9 +22,9 @@ _RESPONSE = re.compile(r"Response (\d+)")
 
 def recognises(head: pd.DataFrame) -> bool:
     grade = _grade_position(head)
-    return grade > 0 and any(
-        _QUESTION.fullmatch(name) or name == "Right answer 1" for name in head.columns[grade:]
-    )
+    # A teacher's own gradebook has its total after the questions, but does not head them as Moodle does.
+    names = [name for at, name in enumerate(head.columns) if at > grade or name.startswith("Q. ")]
+    return grade > 0 and any(_QUESTION.fullmatch(name) or name == "Right answer 1" for name in names)
 
 
 def read(table: pd.DataFrame) -> Quiz:
