@@ -1,7 +1,8 @@
 """Exposure control: each sitting begins with some items resting, so that none is seen too often."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,11 +27,18 @@ class Exposure:
     open_probability: np.ndarray
     n_asked: np.ndarray
     n_started: int = 0
+    _by_position: Counter[int] = field(default_factory=Counter)
 
     def start(self, n_sittings: int, generator: np.random.Generator) -> np.ndarray:
         """Sittings x items: each item's standing in that many new sittings."""
         self.n_started += n_sittings
         return _drawn(self.open_probability, n_sittings, generator)
+
+    def count(self, item: int, position: int) -> None:
+        """Count an item of a live sitting. Sittings that began in another process show at later positions."""
+        self.n_asked[item] += 1
+        self._by_position[position] += 1
+        self.n_started = max(self.n_started, self._by_position[position])
 
     def hold_back(self, standing: np.ndarray, *, is_live: bool) -> None:
         """Rest the items that are at their limit.

@@ -154,7 +154,7 @@ class Sitting:
             return self._rules.step(self._states)
         self._exposure.hold_back(self._states.standing, is_live=True)
         if (step := self._rules.step(self._states)).reason[0] == GOES_ON:
-            self._exposure.n_asked[step.item[0]] += 1
+            self._exposure.count(step.item[0], len(self._answers))
         return step
 
     def _score_of(self, position: int, given: float | str | None) -> int | None:

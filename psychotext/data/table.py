@@ -92,10 +92,10 @@ class ScoringRule:
 
 
 class Worth(NamedTuple):
-    """The points that an item is worth, and the score that earns them all."""
+    """The points that an item is worth, and the number in a cell that earns them all."""
 
     points: float
-    full_score: float
+    as_written: float
 
 
 @dataclass(frozen=True, eq=False)

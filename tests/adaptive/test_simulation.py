@@ -76,6 +76,19 @@ def test_sittings_that_all_start_together_keep_the_exposure_limit(is_resumed):
     assert pd.concat(own.answers for own in sittings).index.value_counts().max() / 200 <= 0.22
 
 
+def test_a_process_that_resumes_more_sittings_than_it_began_keeps_them_precise():
+    first, second = (pt.AdaptiveTest(BANK, max_items=6, max_exposure=0.3) for _ in range(2))
+    second.start()
+    errors, saved = [], [first.start(seed=seed).to_json() for seed in range(100)]
+    for test in (first, second):
+        generator, sittings = np.random.default_rng(0), list(map(test.resume, saved))
+        for sitting in sittings:
+            while not sitting.done:
+                sitting.answer(sitting.next_item(), generator.integers(2))
+        errors.append(np.mean([sitting.se for sitting in sittings]))
+    assert errors[1] == pytest.approx(errors[0], rel=0.03)
+
+
 def test_an_exposure_limit_that_cannot_be_kept_is_reported():
     test = pt.AdaptiveTest(BANK.select(TRUTH.index[:30]), se=0.3, max_exposure=0.3)
     assert "Over the exposure limit of 30%" in test.simulate(THETA[:200], seed=0).notes[0]

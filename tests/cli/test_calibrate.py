@@ -7,7 +7,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from helpers import simulate
+from helpers import quiet_fit, simulate
 from numpy.testing import assert_allclose
 
 import psychotext as pt
@@ -185,6 +185,15 @@ def test_per_cent_is_of_the_points_possible(calibrated, table, page, worths, top
     assert_allclose(table("items")["p_value"], marks.mean() / worths)
     assert f"earns {percent.mean():.0f}% of the points" in page()
     assert ("differs from the points" in page()) == (unit != 1)
+
+
+def test_points_stay_as_written_under_the_steps_of_the_anchors(write, tmp_path):
+    marks, gradebook = marks_of([2] * 6, [2] * 6, n_pupils=80)
+    anchors = quiet_fit(pt.read_responses(write((gradebook / 2).to_csv())), model="pcm")
+    later = pt.read_responses(write((gradebook // 2).to_csv()))
+    quiet_fit(later, model="pcm", anchors=anchors).to_excel(tmp_path / "class.xlsx")
+    persons = pd.read_excel(tmp_path / "class.xlsx", "persons", engine="openpyxl")
+    assert_allclose(persons["Per cent right"], 100 * (marks // 2).mean(axis=1))
 
 
 def test_points_possible_weigh_keyed_answers(calibrated, table):
