@@ -64,7 +64,7 @@ def form_tables(table: ResponseTable) -> FormTables:
         _stack(
             names,
             by_score,
-            pd.RangeIndex(int((facts.floors + facts.ranges).sum()) + 1),
+            pd.RangeIndex(int(np.maximum(facts.floors + facts.ranges, table.item_maxima).sum()) + 1),
             ["score", "n", "proportion"],
         ),
     )

@@ -9,7 +9,6 @@ from scipy.special import ndtri
 from psychotext.ctt.kinds import compared_within, is_scored, once_per_table, rating_ranges, scored_table
 from psychotext.data import matrix as mx
 from psychotext.data.table import ResponseTable, whole_if_possible
-from psychotext.data.worths import full_scores
 
 _EXTREME_SHARE = 0.27
 
@@ -109,7 +108,7 @@ def score_spreads(table: ResponseTable) -> tuple[np.ndarray, np.ndarray, np.ndar
 def item_ranges(table: ResponseTable) -> tuple[np.ndarray, np.ndarray]:
     """Each item's score that earns nothing, and how far its highest score lies above that."""
     floors = rating_ranges(table)[0]
-    return floors, np.maximum(full_scores(table) - floors, 1)
+    return floors, np.maximum(table.full_scores - floors, 1)
 
 
 def _upper_less_lower(table: ResponseTable) -> pd.Series:

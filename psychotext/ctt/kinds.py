@@ -43,10 +43,10 @@ def kind_of(table: ResponseTable) -> Kind:
     return "models" if are_named_as_models or is_long else "exam"
 
 
-def may_be_marks(table: ResponseTable) -> bool:
+def may_be_marks(table: ResponseTable, *, from_zero: bool = True) -> bool:
     """Whether what was taken for a questionnaire could as well be questions that are all worth the same."""
-    is_plain = not table.rule.categories and not subscales(table)
-    return kind_of(table) == "questionnaire" and is_plain and not rating_ranges(table)[0].any()
+    is_plain = kind_of(table) == "questionnaire" and not table.rule.categories and not subscales(table)
+    return is_plain and not (from_zero and rating_ranges(table)[0].any())
 
 
 def _are_points(table: ResponseTable) -> bool:
@@ -59,8 +59,11 @@ def _are_ratings(table: ResponseTable) -> bool:
     """Ratings have a few categories, which start at 1 or are the same for most items. Marks do not."""
     is_used = table.item_totals[:, table.item_answers > 0] > 0
     n_used, tops = is_used.sum(axis=0), table.item_maxima[table.item_answers > 0]
-    if (n_used > 2).sum() <= 0.8 * (n_used > 1).sum() or n_used.max() > _LONGEST_RATING_SCALE:
+    if n_used.max() > _LONGEST_RATING_SCALE:
         return False
+    if (n_used > 2).sum() <= 0.8 * (n_used > 1).sum():
+        # Subscales of ratings from 1 may have some questions of yes or no beside them.
+        return bool(subscales(table)) and (n_used > 2).mean() > 0.5 and not is_used[0, n_used > 2].any()
     return bool(is_used[0].mean() < 0.5 or np.bincount(tops).max() > 0.6 * len(tops))
 
 
@@ -78,8 +81,10 @@ def rating_ranges(table: ResponseTable) -> tuple[np.ndarray, np.ndarray]:
     if kind_of(table) != "questionnaire":
         return np.zeros(len(table.items), int), table.item_maxima
     ends = pd.DataFrame({"lowest": (table.item_totals > 0).argmax(axis=0), "highest": table.item_maxima})
-    ends = ends[table.item_answers > 0].reindex(ends.index)
+    is_yes_or_no = (table.item_totals[0] > 0) & (table.item_maxima == 1)
+    ends = ends[(table.item_answers > 0) & ~is_yes_or_no].reindex(ends.index)
     tops = ends["highest"].groupby(scale_names(table)).transform("max")
+    tops = tops.mask(is_yes_or_no & (ends["lowest"].median() > 0))
     # Most items reach the true ends, and a stray code beyond them does not move the median.
     lowest, highest = ends.groupby(tops).transform("median").fillna(0).to_numpy(int).T
     return np.minimum(lowest, 1), np.maximum(highest, table.item_maxima)

@@ -13,6 +13,7 @@ from psychotext.data.coding import Coding, label_set
 from psychotext.data.coding.item_table import rows_for, understood
 from psychotext.data.names import Names
 from psychotext.data.table import ResponseTable, ScoringRule
+from psychotext.data.worths import with_worths
 from psychotext.exceptions import DataError
 from psychotext.findings import counted, quoted
 
@@ -29,6 +30,8 @@ def finished(table: ResponseTable, coding: Coding) -> ResponseTable:
         infer_not_reached=coding.infer_not_reached,
     )
     table = _under(table, rule)
+    if coding.worths:
+        table = with_worths(table, coding.worths, are_shares=coding.are_shares)
     if coding.item_table is None and coding.reverse is None:
         return table
     facts = pd.DataFrame(index=table.items)
@@ -109,15 +112,18 @@ def _reversed(table: ResponseTable, facts: pd.DataFrame, max_score: int | None) 
     for item, score, _ in table.stray_scores:
         is_typical[score, table.items.get_loc(item)] = False
     scales = pd.factorize(facts["scale"])[0] if "scale" in facts else np.zeros(len(facts))
+    highest = (is_typical * np.arange(len(is_typical))[:, None]).max(axis=0)
+    tops = pd.Series(highest).groupby(scales).transform("max").to_numpy()
     categories, by_range = {}, defaultdict(list)
-    # No rating scale starts at 2, though nobody may have chosen its lowest answer.
-    floor = min(int(is_typical.any(axis=1).argmax()), 1)
     for item in chosen:
         if (own := table.rule.categories.get(str(table.items[item]))) is None:
-            scores = np.flatnonzero(is_given[:, item] | is_typical[:, scales == scales[item]].any(axis=1))
-            is_binary = is_given[0, item] and not is_given[2:, item].any() and max_score is None
+            # Subscales that reach the same highest answer are taken to share one rating scale.
+            scores = np.flatnonzero(is_given[:, item] | is_typical[:, tops == tops[item]].any(axis=1))
+            stated = max_score or int(table.stated_scores[item])
+            is_binary = is_given[0, item] and not is_given[2:, item].any() and not stated
             low, high = (0, 1) if is_binary or not is_typical.any() else (scores.min(), scores.max())
-            own = {str(score): score for score in range(floor if low > 1 else low, (max_score or high) + 1)}
+            # No rating scale starts at 2, though nobody may have chosen its lowest answer.
+            own = {str(score): score for score in range(min(low, 1), (stated or high) + 1)}
         low, high = min(own.values()), max(own.values())
         categories[str(table.items[item])] = {text: low + high - score for text, score in own.items()}
         by_range[low, high].append(table.items[item])
@@ -132,7 +138,7 @@ def _reversed(table: ResponseTable, facts: pd.DataFrame, max_score: int | None) 
 
 def _credited(table: ResponseTable, is_credited: np.ndarray) -> ResponseTable:
     """Everyone who was shown the item gets its highest score."""
-    highest = (mx.WRONG + table.item_maxima).astype(np.int8)
+    highest = (mx.WRONG + table.full_scores.round().clip(1, mx.HIGHEST_SCORE)).astype(np.int8)
     codes = mx.with_values(
         table.codes, lambda codes, items: np.where(is_credited[items] & (codes != 0), highest[items], codes)
     )

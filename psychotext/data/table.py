@@ -168,6 +168,23 @@ class ResponseTable:
         """Each item's highest score given, and at least 1."""
         return (np.arange(self.n_categories)[:, None] * (self.item_totals > 0)).max(axis=0, initial=1)
 
+    @cached_property
+    def stated_scores(self) -> np.ndarray:
+        """The score that earns each item's stated points, and 0 where none is known."""
+        scores = np.zeros(len(self.items))
+        for position, item in enumerate(self.items.astype(str) if self.worths else ()):
+            written = self.rule.categories.get(item, {"1": 1})
+            points, steps = as_numbers(pd.Series(list(written))), np.array(list(written.values()))
+            # Words and reversed ratings are not points.
+            if item in self.worths and points[steps.argmax()] == points.max() > 0:
+                scores[position] = self.worths[item].as_written * steps.max() / points.max()
+        return scores
+
+    @property
+    def full_scores(self) -> np.ndarray:
+        """Each item's score for full marks: the stated one, or else the highest given."""
+        return np.where(self.stated_scores > 0, self.stated_scores, self.item_maxima)
+
     @property
     def given_scores(self) -> np.ndarray:
         """Scores x items: whether anyone gave an answer with that score. Omissions are not answers."""
@@ -180,7 +197,17 @@ class ResponseTable:
         """The item, the score and a message, for each score that looks like a slip or a missing code."""
         if self.n_categories == 2:
             return []
-        return [
+        is_above = np.arange(self.n_categories)[:, None] > self.full_scores + 1e-6
+        above = [
+            (
+                self.items[item],
+                score,
+                f'Item "{self.items[item]}" has {counted(self.item_totals[score, item], "answer")} above the '
+                "points that it is worth. Extra credit counts as written; if it is a slip, correct it.",
+            )
+            for score, item in np.argwhere(is_above & (self.item_totals > 0)).tolist()
+        ]
+        return above + [
             (
                 self.items[item],
                 score,
@@ -190,7 +217,7 @@ class ResponseTable:
                 f"missing={score} (--missing {score}).",
             )
             for score, item in _strays(self.item_totals * self.given_scores)
-            if str(self.items[item]) not in self.rule.categories
+            if str(self.items[item]) not in self.rule.categories and not self.stated_scores[item]
         ]
 
     @cached_property

@@ -1,9 +1,11 @@
 """The tables of persons: their names beside their scores and, for a class, who missed what."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
-from psychotext.ctt.kinds import is_credited, is_scored, may_be_marks, rating_ranges
+from psychotext.ctt.kinds import is_scored, may_be_marks, rating_ranges
 from psychotext.data import matrix as mx
 from psychotext.data.names import plain_name
 from psychotext.data.table import ResponseTable
@@ -12,7 +14,10 @@ from psychotext.report.analyses import Analyses
 
 LARGEST_CLASS = 200
 _MOST_ITEMS_MARKED, _MOST_MARKS = 300, 2_000_000
-_NAMES = {"student", "pupil", "candidate", "first", "last"}
+_PERSON = "(student|pupil|candidate|participant|respondent|person)"
+_NAME = re.compile(
+    f"({_PERSON}'?s?)?(full|first|last|sur|given|family|fore|middle|user|vor|nach)?name|{_PERSON}|first|last"
+)
 
 
 def person_table(analyses: Analyses, *, with_marks: bool) -> pd.DataFrame:
@@ -38,22 +43,27 @@ def own_columns(table: ResponseTable) -> pd.DataFrame:
 
 
 def name_columns(table: ResponseTable) -> list[str]:
-    return [
-        name for name in own_columns(table) if plain_name(name).endswith("name") or plain_name(name) in _NAMES
-    ]
+    return [name for name in own_columns(table) if _NAME.fullmatch(plain_name(name))]
 
 
 def full_names(table: ResponseTable) -> pd.Index:
-    """One label for each person: the name, with the id where that is needed to tell two apart."""
+    """One label for each person. An id that is a number or an address is added only to tell two apart."""
     parts = own_columns(table)[name_columns(table)].fillna("").astype(str)
     if parts.empty:
         return table.persons
-    names = parts.agg(" ".join, axis=1).str.strip()
-    # A platform's export has the whole name beside its parts.
-    if "name" in parts and all(part in row["name"] for _, row in parts.iterrows() for part in row):
-        names = parts["name"]
-    with_ids = names + " (" + list(map(str, table.persons)) + ")"
-    return pd.Index(names.mask(names.duplicated(keep=False) | (names == ""), with_ids), name="name")
+    ids = pd.Series(list(map(str, table.persons)))
+    is_code = ids.str.fullmatch(r"\d+|\S+@\S+")
+    names = pd.Series(
+        [_joined([own, *row]) for own, row in zip(ids.mask(is_code, ""), parts.to_numpy(), strict=True)]
+    )
+    is_unclear = names.duplicated(keep=False) | (names == "")
+    return pd.Index(names.mask(is_unclear, names + " (" + ids + ")"), name="name")
+
+
+def _joined(parts: list[str]) -> str:
+    """Without the parts that a longer one repeats, as a whole name does the first and the last."""
+    words = {part: set(re.findall(r"\w+", part)) for part in parts if part}
+    return " ".join(part for part, own in words.items() if not any(own < other for other in words.values()))
 
 
 def has_marks(analyses: Analyses, *, is_asked: bool) -> bool:
@@ -105,5 +115,5 @@ def _points(table: ResponseTable) -> tuple[np.ndarray, np.ndarray]:
     (by_score, highest), codes = points_by_score(table), mx.dense(mx.fetched(table.scores))
     if may_be_marks(table):
         highest = rating_ranges(table)[1]
-    earned = np.where(is_credited(table), highest, by_score[np.arange(len(highest)), codes - mx.WRONG])
+    earned = by_score[np.arange(len(highest)), codes - mx.WRONG]
     return np.where(codes == mx.NOT_PRESENTED, np.nan, earned), highest

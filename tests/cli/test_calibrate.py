@@ -187,6 +187,63 @@ def test_per_cent_is_of_the_points_possible(calibrated, table, page, worths, top
     assert ("differs from the points" in page()) == (unit != 1)
 
 
+@pytest.mark.parametrize(
+    ("rows", "percent"),
+    [
+        (
+            "a,b,c|Points Possible,1,2,5|Al,1,1,1|Bo,0,0,1|Cy,1,0,0",
+            [100, 62.5, 12.5],
+        ),  # 0 and 1, with weights
+        ("a,b,c|Points Possible,2,2,0|Al,2,2,1|Bo,0,1,1|Cy,1,0,0", [125, 50, 25]),  # a bonus
+        ("a,b,c|Al,A,B,8|Bo,B,B,3|Cy,A,A,0|Points Possible,1,1,8|KEY,A,B,", [100, 40, 10]),  # with an essay
+        ("a,b,c|Max,2,2,4|Bo,0,1,1|Cy,1,0,3|Out of,2,2,4", [100, 25, 50]),
+        (
+            "Q1,Q2,Q3,Part,Essay,All,%|Points Possible,1,1,1,3,17,20,100|Al,1,1,0,2,16,18,90|"
+            "Bo,0,0,1,1,9,10,50|Cy,1,1,1,3,12,15,75",
+            [90, 50, 75],
+        ),
+    ],
+)
+def test_gradebooks_as_teachers_keep_them(calibrated, table, rows, percent):
+    calibrated("name," + rows.replace("|", "\n"))
+    assert_allclose(table("persons")["percent"], percent)
+
+
+def test_credit_and_extra_credit_go_by_the_stated_points(calibrated, table, write):
+    gradebook = marks_of([1, 2, 5, 5], [1, 2, 5, 2])[1]
+    gradebook.loc["Pupil 3", "Q1"] = 4
+    items = write("item,credited\nQ1,0\nQ2,0\nQ3,0\nQ4,1\n", "items.csv")
+    output = calibrated(gradebook.to_csv(), "--item-table", items)
+    assert 'Item "Q1" has 1 answer above the points' in output
+    assert_allclose(table("items")["p_value"][["Q1", "Q4"]], [gradebook["Q1"].iloc[1:].mean(), 1])
+    assert_allclose(table("persons")["points"], gradebook.iloc[1:, :3].sum(axis=1) + 5)
+
+
+@pytest.mark.parametrize(
+    ("header", "details", "name"),
+    [
+        ("name,school name", "Al Lee{},Hill", "Al Lee0"),
+        ("name,surname", "Al{},Lee", "Al0 Lee"),
+        ("id,Name,First name,Last name", '1{0},"Lee{0}, Al",Al,Lee{0}', "Lee0, Al"),
+    ],
+)
+def test_who_missed_what_gives_each_name_once(calibrated, page, header, details, name):
+    rows = [f"{details.format(k)},{k % 2},{k // 3},{int(k > 0)}" for k in range(6)]
+    calibrated("\n".join([f"{header},Q1,Q2,Q3", *rows]), "--model", "rasch", "--list-persons")
+    assert f">{name}</td>" in page().split('class="marks')[-1]
+
+
+def test_ratings_with_a_row_of_maxima_and_a_question_of_yes_or_no(calibrated, table, write):
+    generator = np.random.default_rng(0)
+    scores = generator.binomial([4, 4, 4, 6, 6, 6, 1], generator.uniform(0.1, 0.9, (200, 1)))
+    ratings = pd.DataFrame(scores + np.array([1] * 6 + [0]), columns=[*"abcwxyz"])
+    items = write("item,scale,reversed\na,p,0\nb,p,1\nc,p,0\nw,q,0\nx,q,0\ny,q,0\nz,q,0\n", "items.csv")
+    options = ["--item-table", items, "--model", "grm", "--dimensions", 1, "--no-checks"]
+    calibrated(pd.concat([ratings.max().to_frame("Max").T, ratings.assign(b=6 - ratings["b"])]), *options)
+    assert_allclose(table("items")["p_value"], scores.mean(axis=0) / [4, 4, 4, 6, 6, 6, 1])
+    assert table("categories").loc["z", "score"].tolist() == [0, 1]
+
+
 def test_points_stay_as_written_under_the_steps_of_the_anchors(write, tmp_path):
     marks, gradebook = marks_of([2] * 6, [2] * 6, n_pupils=80)
     anchors = quiet_fit(pt.read_responses(write((gradebook / 2).to_csv())), model="pcm")

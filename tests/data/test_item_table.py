@@ -132,9 +132,17 @@ def test_the_command_takes_labels_reversals_and_a_typed_key(write, run, tmp_path
     assert_array_equal(pd.read_csv(tmp_path / "b/items.csv")["p_value"], (list("ABCD") == CHOSEN).mean())
 
 
-@pytest.mark.parametrize("floor", [0, 1])
-def test_reversal_reaches_the_floor_that_nobody_in_the_subscale_chose(floor):
-    ratings = pd.DataFrame({"a": [floor, 3, 5], "b": [2, 4, 5], "c": [2, 3, 5], "d": [3, 2, 4]})
+@pytest.mark.parametrize(
+    ("other", "own", "floor"),
+    [
+        ([0, 3, 5], [2, 4, 5], 0),
+        ([1, 3, 5], [2, 4, 5], 1),
+        ([0, 1, 3], [2, 4, 5], 1),
+        ([0, 3, 5], [1, 4, 5], 0),
+    ],
+)
+def test_reversal_reaches_the_floor_that_nobody_in_the_subscale_chose(other, own, floor):
+    ratings = pd.DataFrame({"a": other, "b": other[::-1], "c": own, "d": [3, 2, 4]})
     items = pd.DataFrame({"scale": [*"ppqq"], "reversed": [0, 0, 0, 1]}, ratings.columns)
     responses = pt.Responses.from_wide(ratings, item_table=items)
     assert responses.to_wide()["d"].tolist() == (floor + 5 - ratings["d"]).tolist()

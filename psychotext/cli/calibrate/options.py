@@ -75,7 +75,7 @@ _MODEL = section(
         "--model",
         help="auto picks one that the data can bear. Or rasch, 1pl, 2pl, 3pl or 4pl; for ratings and partial "
         "credit grm, rsm, gpcm, pcm or nominal; or both: 3pl+gpcm.  "
-        "[default: the anchors'; auto for labels or a platform's points; or else 3pl]",
+        "[default: the anchors'; auto for labels or stated points; or else 3pl]",
     ),
     click.option(
         "--priors",

@@ -61,7 +61,7 @@ def write_calibration(
     for name in filter(results.__contains__, [*_PRINTED, *["loadings"] * is_exploratory]):
         shown = results[name].drop(columns="note", errors="ignore")
         click.echo(f"{name}.csv\n{table_text(shown, max_rows=40, na_rep='')}\n")
-    for note in _notes(analyses):
+    for note in _notes(analyses, list_persons=list_persons):
         click.echo(f"{note}\n")
     click.echo(f"{review_text(analyses.review)}\n")
     if excel is None and not is_small:
@@ -69,7 +69,7 @@ def write_calibration(
     click.echo(f"Report: {(destination.folder / 'report.html').resolve()}")
 
 
-def _notes(analyses: Analyses) -> list[str]:
+def _notes(analyses: Analyses, *, list_persons: bool = False) -> list[str]:
     """What a reader of the scores and of DIF must know, beyond how the file was read."""
     notes = [] if analyses.dif is None else [f"DIF: {note}" for note in analyses.dif.notes]
     if analyses.method != "eap" and analyses.score_table is None and analyses.record.reporting:
@@ -83,7 +83,7 @@ def _notes(analyses: Analyses) -> list[str]:
             "theta_NAME comes from a calibration of that subscale alone, in subscale_items.csv. The figures "
             "above, theta, items.csv and bank.json are for all the items taken as one trait."
         )
-    if may_be_marks(analyses.table):
+    if may_be_marks(analyses.table, from_zero=not list_persons):
         notes.append(
             'The scores were taken for ratings. If they are marks, add a row "Points Possible" under the '
             "header, with what each question is worth."

@@ -1,5 +1,6 @@
 """The user's account of how the cells are written, and the codes that follow from it."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -55,6 +56,9 @@ class Coding:
     reverse: Selection = None
     match_case: bool = False
     item_table: pd.DataFrame | None = field(default=None, repr=False)
+    # What a file says that each item is worth, and whether its cells are shares of that or points.
+    worths: Mapping[str, float] = field(default_factory=dict)
+    are_shares: bool = False
 
     def __post_init__(self) -> None:
         has_key = self.key is not None or self.correct is not None
@@ -80,6 +84,12 @@ class Coding:
     def is_raw(self) -> bool:
         """Whether cells hold answers that a key has yet to score."""
         return self.key is not None or self.correct is not None or bool(self._table_has_key)
+
+    @property
+    def highest(self) -> int | None:
+        """The highest score that a cell may hold, if the user or the file states one."""
+        most = 0 if self.are_shares else math.ceil(max(self.worths.values(), default=0))
+        return self.max_score or (most if 1 < most <= HIGHEST_SCORE else None)
 
     def listed_items(self) -> list[Any]:
         """The items that the item table or the key names."""
@@ -151,9 +161,11 @@ class Coding:
             default if (position := keyed.position(item)) is None else answers[position]
             for item, default in zip(items, unkeyed, strict=True)
         ]
-        if self.key is not None and None in keys:
+        # An item with points and no key, such as an essay, holds marks.
+        is_marked = items.astype(str).isin(() if self.are_shares else list(self.worths))
+        if self.key is not None and len(lacking := items[[own is None for own in keys] & ~is_marked]):
             raise DataError(
-                f"The key has no answer for {quoted(items[[own is None for own in keys]])}. Add each to the "
+                f"The key has no answer for {quoted(lacking)}. Add each to the "
                 "key, or leave it out with exclude= (--exclude)."
             )
         return keys
@@ -181,7 +193,7 @@ class Coding:
     def _as_scores(self, options: tuple[str, ...]) -> tuple[list[int], int]:
         """The code of each option as a score, and the highest score."""
         texts, special = [text.upper() for text in options], self.special_codes()
-        highest = self.max_score or highest_score(set(texts) - MISSING_MARKS - special.keys())
+        highest = self.highest or highest_score(set(texts) - MISSING_MARKS - special.keys())
         meanings = {str(score): WRONG + score for score in range(highest + 1)} | SCORES
         meanings |= dict.fromkeys(MISSING_MARKS, NOT_PRESENTED) | special
         return [meanings.get(text, _UNREAD) for text in texts], highest
@@ -194,7 +206,7 @@ class Coding:
         if not (points % 1 > 0).any():
             return {}
         is_fraction = (points % 1 > 0)[cells.positions] & is_scored[cells.item_of_cell]
-        if np.count_nonzero(is_fraction) < 2 and self.max_score is None:  # one alone may be a slip
+        if np.count_nonzero(is_fraction) < 2 and self.highest is None:  # one alone may be a slip
             return {}
         fractions = {}
         by_item = pd.Series(cells.positions[is_fraction]).groupby(cells.items_at(is_fraction)).unique()

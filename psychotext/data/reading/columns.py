@@ -28,6 +28,7 @@ _NEVER_ITEMS = {
 _ABOUT = "(rt|time|secs?|seconds|duration|latency|conf|confidence|feedback|comments?)"
 _ABOUT_AN_ITEM = re.compile(f"{_ABOUT}(.*#)|(.*#){_ABOUT}")
 _ROWS_SAMPLED = 2000
+_PER_CENT = 100
 _ROWS_TO_JUDGE = 20
 _MOST_LEVELS = 12  # of an item, beside others that have few
 
@@ -65,6 +66,28 @@ def sorted_columns(frame: pd.DataFrame, coding: Coding) -> Sorted:
             is_doubtful |= n_levels <= 2  # such as a yes or no among ratings
     columns = np.array(names, dtype=object)
     return Sorted(list(columns[is_item]), list(columns[is_item & is_doubtful]))
+
+
+def with_marked(frame: pd.DataFrame, items: list[Any], worths: Mapping[Any, float]) -> list[Any]:
+    """The items and the other columns that are worth points, such as an essay's, without any totals."""
+    kept: dict[Any, np.ndarray] = {}
+    for name in frame:
+        if name in items or (worths.get(name, 0) not in (0, _PER_CENT) and not _is_background(name)):
+            column = np.append(worths.get(name, np.nan), as_numbers(frame[name].iloc[:_ROWS_SAMPLED]))
+            if not (name in worths and _adds_up(column, list(kept.values()), is_item=name in items)):
+                kept[name] = column
+    return list(kept)
+
+
+def _adds_up(column: np.ndarray, earlier: list[np.ndarray], *, is_item: bool) -> bool:
+    """Whether a column, headed by its worth, is the total of the two or more just before it."""
+    if len(earlier) < 2 or column[0] <= earlier[-1][0]:
+        return False
+    is_equal = np.isclose(np.nancumsum(earlier[::-1], axis=0)[1:], np.nan_to_num(column))
+    # Raw answers do not add up, so then the worths decide alone, about a column that has no key.
+    if np.isnan(np.array(earlier)[:, 1:]).all(axis=1).any():
+        return bool(is_equal[-1, 0] and not is_item)
+    return bool((is_equal[:, 0] & (is_equal.mean(axis=1) > 0.8)).any())
 
 
 def _is_background(name: object) -> bool:

@@ -1,6 +1,5 @@
 """A file of persons by items: its rows that are not persons, and its columns that are not items."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import compress
@@ -14,14 +13,12 @@ from psychotext.data.coding.item_table import KEY_NAMES, listed_among
 from psychotext.data.formats.fixed_width import split_answer_column
 from psychotext.data.formats.sheet import SUMMARIES, Sheet
 from psychotext.data.long import check_options
-from psychotext.data.matrix import HIGHEST_SCORE
 from psychotext.data.names import IfPresent, Names, as_list, plain_name
 from psychotext.data.reading import columns, layout
 from psychotext.data.reading.layout import Request, Roles
 from psychotext.data.source import as_numbers
 from psychotext.data.table import ResponseTable
 from psychotext.data.wide import wide_table
-from psychotext.data.worths import with_worths
 from psychotext.findings import quoted
 
 _MAXIMA = {
@@ -59,10 +56,14 @@ def read_wide(sheet: Sheet, request: Request) -> ResponseTable:
         notes += _unlisted(frame.columns.drop([*items, *include]), items, request)
     if request.items is None and key_row is not None:
         items = [name for name in items if label(key_row[name])]
-    if maxima and not request.coding.is_raw and request.coding.max_score is None:
-        is_item = Names(frame.columns).selected(items + include, "items", source.name)
-        highest = max((maxima[str(name)] for name in frame.columns[is_item]), default=0)
-        request = request.with_coding(max_score=math.ceil(highest) if 1 < highest <= HIGHEST_SCORE else None)
+    if request.items is None and request.coding.item_table is None and maxima:
+        taken = [*roles.values(), *source.kept(frame, request.keep).values(), *include]
+        items = columns.with_marked(frame.drop(columns=taken, errors="ignore"), items, maxima)
+    if "worths" in sheet.stated:
+        request = request.with_coding(worths=sheet.stated["worths"], are_shares=True)
+    elif maxima:
+        chosen = frame.columns[Names(frame.columns).selected(items + include, "items", source.name)]
+        request = request.with_coding(worths={str(name): maxima[name] for name in chosen if name in maxima})
     unit, wave = request.unit or "person", request.wave(frame)
     if wave is not None and roles["person"] is not None and not frame[roles["person"]].is_unique:
         roles["test"], unit = wave, "sitting"
@@ -79,8 +80,6 @@ def read_wide(sheet: Sheet, request: Request) -> ResponseTable:
         unit=unit,
         answers=sheet.answers,
     )
-    if worths := sheet.stated.get("worths", maxima):
-        table = with_worths(table, worths, are_shares="worths" in sheet.stated)
     understood = layout.understood("a table of persons by items", roles)
     return replace(table, reading_notes=(understood, *notes, *table.reading_notes))
 
@@ -140,28 +139,29 @@ def _without_key(
 
 def _without_maxima(
     frame: pd.DataFrame, person: Any, notes: list[str]
-) -> tuple[pd.DataFrame, dict[str, float]]:
+) -> tuple[pd.DataFrame, dict[Any, float]]:
     """A gradebook may have a row, above or below the persons, with the points that each item is worth."""
-    for position in dict.fromkeys([*range(min(3, len(frame))), len(frame) - 1]):
-        row = frame.iloc[position]
-        names = [name for name in (*row.iloc[:2], row.get(person)) if plain_name(name) in _MAXIMA]
-        if not names:
-            continue
-        given = frame.columns[np.isfinite(as_numbers(row)) & (frame.columns != person)]
-        highest = np.array([pd.Series(as_numbers(frame[name])).max() for name in given])
+    headed = [
+        (position, name)
+        for position in dict.fromkeys([*range(len(frame))[:3], *range(len(frame))[-2:]])
+        for name in (*frame.iloc[position, :2], frame.iloc[position].get(person))
+        if plain_name(name) in _MAXIMA
+    ]
+    for position, name in sorted(headed, key=lambda found: plain_name(found[1]) == "max"):
+        points = pd.Series(as_numbers(frame.iloc[position]), frame.columns)
+        points = points[np.isfinite(points) & (points >= 0) & (points.index != person)]
+        cells = pd.DataFrame({own: as_numbers(frame[own]) for own in points.index})
         # Max may be a pupil, and is taken for one unless no score is higher and none of his is 0.
-        is_pupil = (
-            plain_name(names[0]) == "max" and not (as_numbers(row[given]) >= np.fmax(highest, 0.01)).all()
+        is_max = plain_name(name) == "max"
+        if points.empty or (is_max and not (points >= np.fmax(cells.max(), 0.01)).all()):
+            continue
+        notes.append(
+            f'Row {frame.index[position]}, "{name}", has the highest scores and is not a person.'
+            + " If it is one, write the name in full." * is_max
         )
-        if len(given) and not is_pupil:
-            notes.append(
-                f'Row {frame.index[position]}, "{names[0]}", has the highest scores and is not a person.'
-                + " If it is one, write the name in full." * (plain_name(names[0]) == "max")
-            )
-            maxima = zip(
-                map(str, frame.columns), np.nan_to_num(as_numbers(row), posinf=0).tolist(), strict=True
-            )
-            return frame.drop(index=frame.index[position]), dict(maxima)
+        # Over ratings from 1, such a row gives the tops of their scales, which are not points.
+        are_ratings = plain_name(name) in ("max", "maximum") and not (cells == 0).any(axis=None)
+        return frame.drop(index=frame.index[position]), {} if are_ratings else points.to_dict()
     return frame, {}
 
 

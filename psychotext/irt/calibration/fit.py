@@ -86,7 +86,7 @@ def fit_irt(
         ``"gpcm"``, ``"pcm"``, ``"rsm"`` (rating scale) or ``"nominal"`` for partial credit; one of each,
         such as ``"3pl+gpcm"``; or a name for every item id. By default it is the anchors' model, the Rasch
         model with ``item_covariates``, and otherwise the 3PL. ``"auto"`` is the largest usual model that
-        the data can bear, and is the default for answers in labels or fractions of a point.
+        the data can bear, and is the default for labels, fractions of a point, or stated points.
     priors : "default", None or mapping
         None is plain maximum likelihood. A mapping such as ``{"c": Prior("beta", 6, 16), "b": None}``
         changes or drops single defaults. Where the defaults of many items would outweigh few persons,
@@ -249,9 +249,13 @@ def _default_model(
 ) -> str:
     if explains_items:
         return "rasch"
-    # Steps that come from labels or a platform's points are meant, where a bare 2 could be a slip.
+    # Steps that come from labels or stated points are meant, where a bare 2 could be a slip.
     with_steps = table.items[table.item_maxima > 1].astype(str)
-    is_auto = is_auto or (len(with_steps) > 0 and with_steps.isin(list(table.rule.categories)).all())
+    is_auto = (
+        is_auto
+        or bool(table.worths)
+        or (len(with_steps) > 0 and with_steps.isin(list(table.rule.categories)).all())
+    )
     return (anchors and model_of_anchors(anchors)) or (advised_model(table) if is_auto else "3pl")
 
 

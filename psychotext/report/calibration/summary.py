@@ -36,7 +36,7 @@ _CONCERNS = {
     "survey_weights": "Sampling weights seem to have been taken for counts of persons",
     "wrong_key": "The key may be wrong",
     "reversed": "Answers may need to be scored in reverse",
-    "stray_score": "A code may have been taken for an answer",
+    "stray_score": "A score may be a slip, or a code for no answer",
     "no_guessing": "The model allows for guessing, but the answers show none",
     "multidimensional": "The items measure more than one thing",
     "negative_slope": "Abler persons score lower on an item",
