@@ -14,7 +14,7 @@ import pandas as pd
 
 from psychotext.adaptive.batches import Outcomes, run_sittings
 from psychotext.adaptive.content import Content
-from psychotext.adaptive.exposure import Exposure, open_probabilities
+from psychotext.adaptive.exposure import Exposure, drawn_standing, open_probabilities
 from psychotext.adaptive.pool import BARRED, OPEN, REACH, Pool, Respond, posterior_grid
 from psychotext.adaptive.rules import Rules, Stopping
 from psychotext.adaptive.saved import SavedSitting
@@ -30,7 +30,7 @@ from psychotext.data.responses import Responses, as_table
 from psychotext.exceptions import DataError, DataWarning, InfeasibleError, OptionError
 from psychotext.findings import counted
 from psychotext.irt.bank.abilities import matched_answers
-from psychotext.irt.bank.inheritance import with_scores_of
+from psychotext.irt.bank.inheritance import with_facts_of, with_scores_of
 from psychotext.irt.bank.item_bank import ItemBank, record_of
 from psychotext.memory import require_memory
 from psychotext.runtime import progress, random_stream, row_blocks
@@ -122,6 +122,8 @@ class AdaptiveTest:
             notes.append("Items are chosen one by one, so a passage's questions are not kept together.")
         if not self._record.knows_lowest_score:
             notes.append("The table does not say where scores start, so they are taken to count from 0.")
+        if (method := self._record.reporting.method) != "eap":
+            notes.append(f"Sittings are scored by EAP, although the bank reports {method.upper()} scores.")
         self.notes = tuple(notes)
 
         content = Content(quotas, attributes, stopping.max_items)
@@ -172,8 +174,7 @@ class AdaptiveTest:
         origin = "The saved sitting"
         if isinstance(saved, PathLike) or (isinstance(saved, str) and "{" not in saved):
             origin, saved = str(saved), read_bytes(Path(saved))
-        # A process that only resumes sittings need not pay for preparing the exposure control.
-        exposure = vars(self).get("_live_exposure")
+        exposure = self._live_exposure
         return resumed_sitting(self._record, self._rules, exposure, SavedSitting.parse(saved, origin), origin)
 
     def simulate(
@@ -238,6 +239,9 @@ class AdaptiveTest:
         scores = self._bank.score(Responses(table), method="eap", groups=False)
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # scoring has given them
             codes = mx.fetched(matched_answers(with_scores_of(self._record, table)[0], table).categories)
+        # The responses' own item table may mark further items as pretest or credited.
+        counts = with_facts_of(self._record, table).is_counted
+        codes = mx.with_values(codes, lambda own, items: own * counts[items])
         rows = np.flatnonzero(mx.row_counts(codes))
         if n_absent := len(scores) - len(rows):
             message = f"Left out of the replay for want of answers: {counted(n_absent, 'person')}."
@@ -293,7 +297,8 @@ class AdaptiveTest:
         """Without exposure control, one row serves all ``n`` sittings."""
         if exposure is None:
             return np.full((1, self._rules.pool.n_items), OPEN, dtype=np.uint8)
-        return exposure.start(n, generator)
+        exposure.n_started += n
+        return drawn_standing(self._open_probability, n, generator)
 
     def _drawn_abilities(self, n_persons: int, generator: np.random.Generator) -> np.ndarray:
         return self._record.form.population.sample(np.zeros(n_persons, dtype=np.intp), generator)
@@ -305,7 +310,7 @@ class AdaptiveTest:
     def _new_exposure(self) -> Exposure | None:
         if self._max_exposure is None:
             return None
-        return Exposure(self._max_exposure, self._open_probability, np.zeros(self._rules.pool.n_items))
+        return Exposure(self._max_exposure, np.zeros(self._rules.pool.n_items))
 
     @cached_property
     def _open_probability(self) -> np.ndarray:

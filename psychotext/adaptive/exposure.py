@@ -12,27 +12,21 @@ from psychotext.runtime import random_stream
 _WAVE = 300  # simulated sittings between two updates
 _SETTLED_WAVES = 20
 _FADING = 0.6
-_SLACK, _LEAST_SLACK = 0.005, 2  # a share of the sittings, and a number of them
+_FREE_USES = 3  # of an item, so that the first few live sittings do not disturb one another
 
 
 @dataclass(eq=False)
 class Exposure:
-    """An item is open to a sitting with its own probability, and to none while it is at its limit.
+    """How often each item has been asked.
 
-    The probabilities suit the bank's ability distribution, and need no memory of other sittings. The counts
-    keep the limit when the persons turn out different.
+    An item is open to a sitting with its own probability, which suits the bank's ability distribution and
+    needs no memory of other sittings. These counts keep the limit when the persons turn out different.
     """
 
     limit: float
-    open_probability: np.ndarray
     n_asked: np.ndarray
     n_started: int = 0
     _by_position: Counter[int] = field(default_factory=Counter)
-
-    def start(self, n_sittings: int, generator: np.random.Generator) -> np.ndarray:
-        """Sittings x items: each item's standing in that many new sittings."""
-        self.n_started += n_sittings
-        return _drawn(self.open_probability, n_sittings, generator)
 
     def count(self, item: int, position: int) -> None:
         """Count an item of a live sitting. Sittings that began in another process show at later positions."""
@@ -41,13 +35,8 @@ class Exposure:
         self.n_started = max(self.n_started, self._by_position[position])
 
     def hold_back(self, standing: np.ndarray, *, is_live: bool) -> None:
-        """Rest the items that are at their limit.
-
-        Live sittings may overlap, so they check before every item. They get a little slack, so that the
-        first few do not disturb one another.
-        """
-        slack = max(_LEAST_SLACK, _SLACK * self.n_started) * is_live
-        spent = np.flatnonzero(self.n_asked >= self.limit * self.n_started + slack)
+        """Rest the items that are at their limit. Live sittings may overlap, and check before every item."""
+        spent = np.flatnonzero(self.n_asked >= max(self.limit * self.n_started, _FREE_USES * is_live))
         standing[:, spent] = np.maximum(standing[:, spent], RESTING)
 
 
@@ -66,12 +55,15 @@ def open_probabilities(
     for wave in range(n_early + _SETTLED_WAVES):
         memory = _FADING if wave < n_early else 1
         n_open = memory * n_open + _WAVE * probability
-        n_asked = memory * n_asked + times_asked(_drawn(probability, _WAVE, generator), generator)
+        n_asked = memory * n_asked + times_asked(drawn_standing(probability, _WAVE, generator), generator)
         probability = limit * n_open / np.maximum(n_asked, limit * n_open)
     return probability
 
 
-def _drawn(open_probability: np.ndarray, n_sittings: int, generator: np.random.Generator) -> np.ndarray:
+def drawn_standing(
+    open_probability: np.ndarray, n_sittings: int, generator: np.random.Generator
+) -> np.ndarray:
+    """Sittings x items: each item's standing in that many new sittings."""
     standing = np.full((n_sittings, len(open_probability)), OPEN, dtype=np.uint8)
     limited = np.flatnonzero(open_probability < 1)
     is_open = generator.random((n_sittings, len(limited))) < open_probability[limited]

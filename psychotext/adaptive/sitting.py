@@ -12,6 +12,7 @@ from psychotext.adaptive.exposure import Exposure
 from psychotext.adaptive.pool import OPEN, RESTING
 from psychotext.adaptive.rules import GOES_ON, REASONS, Rules, Step
 from psychotext.adaptive.saved import SavedSitting
+from psychotext.data.responses import ALREADY_SCORED
 from psychotext.data.source import cell_text
 from psychotext.exceptions import DataError, DataWarning, StorageError
 from psychotext.files import write_files
@@ -98,14 +99,18 @@ class Sitting:
     def answers(self) -> pd.Series:
         """The scores by item id, in the order asked. An omission is NaN."""
         items = self._record.items.index[[position for position, _ in self._answers]]
-        return pd.Series([score for _, score in self._answers], items, float, "score")
+        answers = pd.Series([score for _, score in self._answers], items, float, "score")
+        if self._record.rule.categories:
+            answers.attrs[ALREADY_SCORED] = True
+        return answers
 
     @property
     def result(self) -> dict[str, float | str | None]:
         """``theta``, ``se``, ``n``, ``stop_reason`` and ``meets_quotas``, as plain values.
 
         A bank with a reporting scale adds ``scale_score`` and ``scale_se``. One with cuts adds ``level`` and
-        ``confidence``, which is the probability that the true ability lies in that level.
+        ``confidence``, which is the probability that the true ability lies in that level. These are None
+        until an answer has counted.
         """
         step, rules = self._step, self._rules
         columns = {"meets_quotas": rules.content.is_met(self._states.counts)}
@@ -113,7 +118,11 @@ class Sitting:
         if len(rules.thresholds):
             columns["confidence"] = rules.confidence(self._states, step.theta).clip(0, 1)
         facts = {"theta": self.theta, "se": self.se, "n": len(self._answers), "stop_reason": self.stop_reason}
-        return facts | {name: column.tolist()[0] for name, column in columns.items()}
+        values = {name: column.tolist()[0] for name, column in columns.items()}
+        is_counted = self._record.rule.omitted_as != "missing"
+        if not any(is_counted or score is not None for _, score in self._answers):
+            values |= dict.fromkeys(values.keys() - {"meets_quotas"})
+        return facts | values
 
     def to_json(self) -> str:
         """The sitting as versioned JSON, for a service to keep between requests.

@@ -23,7 +23,7 @@ from psychotext.exceptions import DataError
 
 _SCORES = np.append(np.nan, np.arange(mx.HIGHEST_SCORE + 1))  # by code
 # Marks a frame whose items are already reversed and whose omissions are counted, so no bank does it again.
-_FINAL = "psychotext_scored"
+ALREADY_SCORED = "psychotext_scored"
 _STATUS = {
     mx.NOT_REACHED: "not reached",
     mx.OMITTED: "omitted",
@@ -305,7 +305,7 @@ class Responses:
         scores = _SCORES[mx.dense(self._table.scores)]
         frame = pd.DataFrame(scores, index=self.persons, columns=self.items)
         if self._table.rule != ScoringRule():
-            frame.attrs[_FINAL] = True
+            frame.attrs[ALREADY_SCORED] = True
         return frame
 
     def to_long(self) -> pd.DataFrame:
@@ -347,7 +347,7 @@ def as_table(
         return with_groups(with_rule(responses._table, rule), groups)  # noqa: SLF001, RUF100
     frame = as_frame(responses)
     column = groups if isinstance(groups, str) and groups in frame.columns else None
-    defaults = {} if rule is None or _FINAL in frame.attrs else vars(rule)
+    defaults = {} if rule is None or ALREADY_SCORED in frame.attrs else vars(rule)
     coding = Coding(**with_defaults({"max_score": max_score}, defaults))
     return with_groups(with_rule(_from_wide(frame, coding, group=column), rule), None if column else groups)
 
@@ -355,4 +355,4 @@ def as_table(
 def _from_wide(data: Any, coding: Coding, **columns: Any) -> ResponseTable:
     frame = as_frame(data)
     table = wide_table(frame, Source(), coding, **columns)
-    return replace(table, is_final=True) if _FINAL in frame.attrs else table
+    return replace(table, is_final=True) if ALREADY_SCORED in frame.attrs else table

@@ -11,6 +11,7 @@ from psychotext.exceptions import OptionError
 from psychotext.findings import Summarised, counted, facts_text, quoted
 from psychotext.irt.bank.item_bank import ItemBank, record_of
 from psychotext.irt.bank.record import BankRecord
+from psychotext.irt.bank.score_tables import has_table_by, table_by
 from psychotext.irt.latent.quadrature import Grid
 from psychotext.irt.scoring.scores import METHODS
 
@@ -34,7 +35,7 @@ class Classification(Summarised):
         True levels x reported levels: the share of persons in each cell.
     cuts : DataFrame
         By cut, as a decision of its own: the ``cut``, its ``theta``, the standard error ``se`` there (and
-        ``scale_se``), and the lowest ``raw_score`` that reaches it in `ItemBank.score_table`. Then the shares
+        ``scale_se``), and the lowest ``raw_score`` that reaches it in the score table. Then the shares
         expected to reach it (``pass_rate``), to do so undeservedly (``false_pass``) and to miss it
         undeservedly (``false_fail``), and its ``accuracy`` and ``consistency``.
     conditional : DataFrame
@@ -104,7 +105,8 @@ def classification(
     :math:`p_k(\\theta)` at the true level, and consistency that of :math:`\\sum_k p_k(\\theta)^2`. Rudner
     takes the estimate to be normal, which is rough on a short test and ignores a prior. Lee uses the exact
     distribution of raw scores. For patterns, Lee's calculation is applied to the weighted sum of answers that
-    decides on which side of a cut the estimate falls.
+    decides on which side of a cut the estimate falls. Two cases are simulated instead, with a fixed seed: MAP
+    under a histogram of ability, and ML with guessing on fewer than 30 items.
 
     References
     ----------
@@ -133,6 +135,10 @@ def classification(
     weights = shares[:, None] * placement.priors
     in_level = (weights[..., None] * level_shares(theta, reporting.thresholds)).reshape(weights.size, -1)
     by_raw_score, raw_cuts = placement.by_raw_score()
+    raw_cuts += record.credits.sum()
+    if scoring not in ("eap", "sum") and has_table_by(record, scoring):
+        by_score = table_by(record, scoring)["level"]
+        raw_cuts = np.array([by_score.index[by_score >= name].min() for name in reporting.cuts])
     reaching = {
         "pattern": placement.by_pattern("eap" if scoring == "sum" else scoring),
         "rudner": placement.by_normal_errors(),
@@ -151,7 +157,7 @@ def classification(
         conditional=_by_ability(record, theta, over_groups),
         indices=indices.rename_axis("approach"),
         method=scoring,
-        notes=_notes(record),
+        notes=_notes(record, scoring),
     )
 
 
@@ -185,7 +191,7 @@ def _by_cut(record: BankRecord, reported: np.ndarray, in_level: np.ndarray, raw:
         "cut": list(reporting.cuts.values()),
         "theta": reporting.thresholds,
         **_errors(record, reporting.thresholds).filter(["se", "scale_se"]),
-        "raw_score": pd.array(raw + record.credits.sum(), "Int64"),
+        "raw_score": pd.array(raw, "Int64"),
         "pass_rate": (1 - fails).clip(0) @ prior,
         "false_pass": false_pass,
         "false_fail": false_fail,
@@ -208,7 +214,7 @@ def _errors(record: BankRecord, theta: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"se": se} | record.reporting.columns(theta, se))
 
 
-def _notes(record: BankRecord) -> tuple[str, ...]:
+def _notes(record: BankRecord, method: str) -> tuple[str, ...]:
     items, calibration, notes = record.items[record.is_counted], record.calibration, []
     if calibration and (share := items["n"].mean() / calibration.n_persons) < _LEAST_SHARE_ANSWERED:
         notes.append(
@@ -219,6 +225,11 @@ def _notes(record: BankRecord) -> tuple[str, ...]:
         notes.append(
             f"The difficulty of {counted(n_predicted, 'item')} was predicted from text and is taken as "
             "exact, so these figures are too high."
+        )
+    if record.population.names is not None and method in ("eap", "map"):
+        notes.append(
+            "Each person is scored with the prior of their group, so the raw score that reaches a cut "
+            "differs between the groups. The one shown is for a person without a group."
         )
     if record.ability_is != "known":
         notes.append(

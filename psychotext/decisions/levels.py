@@ -6,14 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, sici
 
+from psychotext.data.matrix import WRONG
 from psychotext.irt.latent.population import Population
 from psychotext.irt.latent.quadrature import Grid
+from psychotext.irt.models.base import has_guessing
 from psychotext.irt.scoring.raw_scores import Form, score_distribution
-from psychotext.runtime import row_blocks
+from psychotext.irt.scoring.scores import score_matrix
+from psychotext.irt.scoring.simulation import simulated_scores
+from psychotext.runtime import random_stream, row_blocks
 
 _MOST_SUMS = 2000  # the values that a weighted sum is rounded to
 # A sum over more items than this is as good as normal, and its exact distribution would take long.
 _MOST_EXACT_ITEMS = 250
+_SHORT_TEST = 30  # on which guessing often gives the likelihood two peaks
+_N_SITTINGS, _LEAST_SITTINGS = 60_000, 100  # simulated in all, and at each ability
 
 
 def level_shares(nodes: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
@@ -60,8 +66,27 @@ class Placement:
         """An estimate reaches a cut when the log-likelihood rises steeply enough at that cut.
 
         That slope is a weighted sum of the answers, so it has a distribution like that of a raw score.
+        A mode is not found by its slope where there can be several, so those cases are simulated.
         """
+        model, values, _, population = self.form
+        if method == "map" and population.shape is not None:
+            by_group = [self._simulated(self._groups.group(k), method) for k in range(len(self.priors))]
+            return np.stack(by_group, axis=1)
+        if method == "ml" and len(values) < _SHORT_TEST and has_guessing(model, values):
+            return self._in_every_group(self._simulated(population, method))
         return np.array([self._reaches(threshold, method) for threshold in self.thresholds])
+
+    def _simulated(self, population: Population, method: str) -> np.ndarray:
+        """Thresholds x abilities, from seeded sittings, most of which are at the common abilities."""
+        density = np.exp(-(((self.theta - population.mean) / population.sd) ** 2) / 2)
+        sizes = _LEAST_SITTINGS + (_N_SITTINGS * density / density.sum()).astype(int)
+        model, values, points, _ = self.form
+        as_codes = self.form._replace(
+            points=np.broadcast_to(WRONG + np.arange(model.n_categories), points.shape)
+        )
+        codes = simulated_scores(as_codes, self.theta.repeat(sizes), random_stream(0))
+        reaches = score_matrix(model, values, population, codes, method)[0] >= self.thresholds[:, None]
+        return np.add.reduceat(reaches, sizes.cumsum() - sizes, axis=1, dtype=int) / sizes
 
     def _in_every_group(self, reaching: np.ndarray) -> np.ndarray:
         return reaching[:, None].repeat(len(self.priors), axis=1)

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from psychotext.ctt.analysis import ItemAnalysis, item_analysis
@@ -14,8 +13,9 @@ from psychotext.data.table import ResponseTable, whole_if_possible
 from psychotext.decisions.classification import Classification, classification
 from psychotext.findings import Finding, facts_of, merged_review, review_table
 from psychotext.findings.advice import Kind
-from psychotext.irt.bank.abilities import ability_table, cuts_out_of_reach
+from psychotext.irt.bank.abilities import cuts_out_of_reach
 from psychotext.irt.bank.record import BankRecord
+from psychotext.irt.bank.score_tables import has_table_by, table_by
 from psychotext.irt.calibration.results import IRTFit, computed_once, own_scores
 from psychotext.irt.diagnostics.check import FitChecks, check_fit
 from psychotext.irt.diagnostics.dif import DIF, dif_of_fit
@@ -143,31 +143,18 @@ class Analyses:
     @cached_property
     def score_table(self) -> pd.DataFrame | None:
         is_due = not self.structure and self.is_one_form and 0 < self.record.is_counted.sum() <= _LONGEST_FORM
-        if not is_due:
-            return None
-        return self.fit.score_table() if self.method == "eap" else self._score_table_by_method()
-
-    def _score_table_by_method(self) -> pd.DataFrame | None:
-        """Only under equal slopes and right/wrong items does one pattern stand for each raw score."""
-        if self.record.model.name not in ("rasch", "1pl"):
-            return None
-        table, items = self.fit.score_table(), self.fit.items.index[self.record.is_counted]
-        patterns = pd.DataFrame(np.tri(len(items) + 1, len(items), -1), columns=items)
-        scores = ability_table(self.record, as_table(patterns), self.method).set_axis(table.index)
-        return table.assign(**scores[scores.columns.intersection(table.columns)])
+        return (
+            table_by(self.record, self.method) if is_due and has_table_by(self.record, self.method) else None
+        )
 
     @cached_property
     def cuts(self) -> pd.DataFrame | None:
         """The figures of each cut, with a raw score only where the table of raw scores gives one."""
         if self.classification is None:
             return None
-        cuts = self.classification.cuts
-        if self.method == "eap":
-            return cuts
-        if self.score_table is None:
-            return cuts.drop(columns="raw_score")
-        levels = self.score_table["level"].dropna()
-        return cuts.assign(raw_score=[levels.index[levels >= name].min() for name in cuts.index])
+        return self.classification.cuts.drop(
+            columns=[] if has_table_by(self.record, self.method) else "raw_score"
+        )
 
     @cached_property
     def classification(self) -> Classification | None:

@@ -65,15 +65,24 @@ def test_live_sittings_keep_the_exposure_limit_too():
     assert pd.Series(asked).value_counts().max() / 150 <= 0.22
 
 
-@pytest.mark.parametrize("is_resumed", [False, True])
-def test_sittings_that_all_start_together_keep_the_exposure_limit(is_resumed):
-    test, generator = pt.AdaptiveTest(BANK, max_items=6, max_exposure=0.2), np.random.default_rng(0)
-    sittings = [test.start(seed=seed) for seed in range(200)]
+@pytest.mark.parametrize(("n_sittings", "is_restarted"), [(200, False), (200, True), (30, False)])
+def test_sittings_that_all_start_together_keep_the_exposure_limit(n_sittings, is_restarted):
+    test, restarted = (pt.AdaptiveTest(BANK, max_items=6, max_exposure=0.2) for _ in range(2))
+    sittings, generator = [test.start(seed=seed) for seed in range(n_sittings)], np.random.default_rng(0)
     for _ in range(6):
-        sittings = [test.resume(own.to_json()) if is_resumed else own for own in sittings]
+        sittings = [restarted.resume(own.to_json()) if is_restarted else own for own in sittings]
         for sitting in sittings:
             sitting.answer(sitting.next_item(), generator.random() < 0.9)
-    assert pd.concat(own.answers for own in sittings).index.value_counts().max() / 200 <= 0.22
+    # What was asked before a restart is not counted after it.
+    asked = pd.concat(own.answers.iloc[int(is_restarted) :] for own in sittings).index
+    assert asked.value_counts().max() / n_sittings <= 0.2
+
+
+def test_a_replay_skips_what_the_responses_mark_as_credited():
+    best = pt.AdaptiveTest(BANK).start().next_item()
+    items = pd.DataFrame({"credited": TRUTH.index == best}, TRUTH.index)
+    responses = pt.Responses.from_wide(BANK.simulate(50, seed=0).to_wide(), item_table=items)
+    assert pt.AdaptiveTest(BANK, max_items=5).replay(responses).exposure[best] == 0
 
 
 def test_a_process_that_resumes_more_sittings_than_it_began_keeps_them_precise():

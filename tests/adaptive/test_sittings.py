@@ -94,6 +94,14 @@ def test_ratings_are_scored_as_the_bank_scores_them():
             sitting.answer(sitting.next_item(), given_answers[sitting.next_item()])
     expected = fit.score(given_answers | {"f": 3}).iloc[0]
     assert_allclose([sitting.theta, sitting.se], expected[["theta", "se"]].astype(float), atol=1e-4)
+    assert fit.score(sitting.answers)["theta"].item() == pytest.approx(sitting.theta, abs=1e-4)
+
+
+def test_a_sitting_without_an_answer_that_counts_has_no_level():
+    responses = pt.Responses.from_wide(simulate(300, 6, missing=0.05)[0], omitted="", omitted_as="missing")
+    test = pt.AdaptiveTest(quiet_fit(responses, model="rasch").with_cuts({"pass": -1}))
+    assert answered(test.start(), [None] * 6).result["level"] is None
+    assert answered(test.start(), [None, 1]).result["level"] == "pass"
 
 
 @pytest.mark.parametrize("omitted_as", ["wrong", "missing"])

@@ -99,7 +99,8 @@ def test_the_scoring_method_is_kept_with_the_scale(calibrated, run, table, exam,
         assert "WLE scores" in run("score", out / name, answers, "--out", out / f"{name}.csv")
         assert_allclose(table(name)["scale_score"], first)
     bank = pt.load(out / "bank.json")
-    assert pt.classification(bank).method == "wle"
+    assert pt.classification(bank).cuts["raw_score"].tolist() == table("cuts")["raw_score"].tolist()
+    assert_allclose(bank.score_table().loc[exam.sum(axis=1), "scale_score"], first)
     assert not np.allclose(bank.score(exam, method="eap")["scale_score"], first)
     run("calibrate", answers, "--anchors", out / "bank.json", "--no-checks", "--out", out / "next")
     assert_allclose(table("next/persons")["scale_score"], first)

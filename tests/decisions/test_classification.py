@@ -43,6 +43,7 @@ def brute_force(bank, method, n_persons):
         ("rasch", 15, "wle"),
         ("2pl", 6, "eap"),
         ("2pl", 20, "ml"),
+        ("3pl", 8, "ml"),
         ("3pl", 10, "eap"),
         ("3pl", 30, "map"),
         ("3pl", 30, "sum"),
@@ -141,3 +142,13 @@ def test_groups_are_scored_with_their_own_priors(method):
     result = pt.classification(fit, method=method)
     expected = [np.mean(first == (theta >= 0.3)), np.mean(first == second), first.mean()]
     assert_allclose([result.accuracy, result.consistency, *result.cuts["pass_rate"]], expected, atol=0.007)
+
+
+def test_map_scores_follow_a_histogram_of_ability():
+    generator = np.random.default_rng(0)
+    answers = bank_of("2pl", 12).simulate(theta=generator.normal(np.resize([-1.2, 1.2], 3000), 0.4), seed=0)
+    fit = quiet_fit(answers, model="2pl", ability="histogram").with_cuts({"pass": 0.5})
+    passes = fit.score(fit.simulate(30_000, seed=1), method="map")["level"] == "pass"
+    assert pt.classification(fit, method="map").cuts["pass_rate"].item() == pytest.approx(
+        passes.mean(), abs=0.01
+    )

@@ -33,6 +33,10 @@ _ONE_SCALE = (
     "Each subscale's theta measures the whole test's one ability from that subscale's items. If the "
     "subscales measure different traits, give each its own dimension with dimensions= (--dimensions)."
 )
+_FROM_TEXT = (
+    "Difficulties that were predicted from text are taken as exact, so the standard errors are too small. "
+    "An adaptive sitting allows for their uncertainty."
+)
 _PERSONS_TO_JUDGE, _FAR = 100, 1.25  # standard deviations
 _KINDS = ("", "all_wrong", "all_right", "no_answers")
 _FLAGS = np.array([*_KINDS, *(f"{kind};no_estimate".lstrip(";") for kind in _KINDS)], dtype=object)
@@ -81,12 +85,10 @@ def ability_table(
         counts["flags"][absent] = "no_answers"
         _check_assumed_ability(bank, theta[~absent], se[~absent])
     # Someone who answered nothing has the prior's mean, which must not be reported as a score or a pass.
-    reported = np.where(absent, np.nan, theta)
-    if method == "ml" and bank.reporting:
-        # The likelihood of the best or the worst answers rises without end, and so passes every cut or none.
-        reached, most = _steps_reached(answers)
-        reported = np.where(np.isnan(theta) & ~absent, np.copysign(np.inf, reached - most / 2), reported)
-    columns = estimates | bank.reporting.columns(reported, se) | counts
+    reported = bank.reporting.columns(np.where(absent, np.nan, theta), se)
+    # An infinite estimate has a level and the scale's bound, but is no theta to report.
+    columns = estimates | reported | counts
+    theta[np.isinf(theta)] = np.nan
     if groups is not None:
         columns["prior_group"] = groups
     if subscales:
@@ -125,7 +127,8 @@ def _subscale_columns(
         estimates = list(estimate(bank.is_counted & (names == name), categories).values())
         theta, se = np.where(mx.row_counts(categories) == 0, np.nan, estimates)
         credit = _credit(table, bank.items.index, bank.credits * (names == name))
-        scores = {"theta": theta, "se": se} | replace(bank.reporting, cuts={}).columns(theta, se)
+        scores = {"theta": np.where(np.isinf(theta), np.nan, theta), "se": se}
+        scores |= replace(bank.reporting, cuts={}).columns(theta, se)
         scores["n_correct"] = mx.row_counts(raw, mx.SCORE) + credit
         columns |= {f"{kind}_{name}": values for kind, values in scores.items()}
     return columns
@@ -186,6 +189,7 @@ def _notes(bank: BankRecord, *, has_prior: bool, uses_groups: bool) -> list[str]
         f"Credited items, which add to raw scores but not to abilities: {quoted(credited)}.": len(credited)
         > 0,
         f"{_assumption(bank)} {ASK_FOR_ABILITY}": has_prior and bank.ability_is == "assumed",
+        _FROM_TEXT: (bank.items["source"][bank.is_counted] == "text").any(),
         GROUP_PRIORS: uses_groups,
         _NO_GROUPS: has_prior and bank.population.names is not None and not uses_groups,
     }
@@ -208,19 +212,15 @@ def matched_answers(bank: BankRecord, table: ResponseTable) -> Answers:
 
 def answer_columns(answers: Answers, theta: np.ndarray) -> dict[str, np.ndarray]:
     """Each person's number of answers, raw score and flags."""
-    categories, (reached, most) = answers.categories, _steps_reached(answers)
-    answered = most if all(len(own) == 2 for own in answers.scores) else mx.row_counts(categories)
+    categories, steps = answers.categories, np.array([len(own) - 1.0 for own in answers.scores])
+    answered = mx.row_counts(categories)
+    if (steps == 1).all():
+        reached, most = mx.row_counts(categories, mx.RIGHT), answered
+    else:
+        reached, most = mx.row_counts(categories, mx.SCORE), mx.row_sums(categories, None, steps)
     kind = np.select([answered == 0, reached == most, reached == 0], [3, 2, 1])
     total = reached if categories is answers.raw else mx.row_counts(answers.raw, mx.SCORE)
-    return {"n": answered, "n_correct": total, "flags": _FLAGS[kind + len(_KINDS) * np.isnan(theta)]}
-
-
-def _steps_reached(answers: Answers) -> tuple[np.ndarray, np.ndarray]:
-    """How many steps above the lowest category each person's answers lie, and how many they could."""
-    categories, steps = answers.categories, np.array([len(own) - 1.0 for own in answers.scores])
-    if (steps == 1).all():
-        return mx.row_counts(categories, mx.RIGHT), mx.row_counts(categories)
-    return mx.row_counts(categories, mx.SCORE), mx.row_sums(categories, None, steps)
+    return {"n": answered, "n_correct": total, "flags": _FLAGS[kind + len(_KINDS) * ~np.isfinite(theta)]}
 
 
 def _aligned(table: ResponseTable, bank_items: pd.Index, calibrated: np.ndarray) -> mx.Matrix:

@@ -37,6 +37,7 @@ def bank_facts(bank: BankRecord) -> dict[str, str]:
         "Scoring rule": bank.rule.describe(),
         "Reporting scale": "" if reporting.scale is None else _scale_text(reporting.scale),
         "Cuts": ", ".join(f"{name} from {cut:g}" for name, cut in reporting.cuts.items()),
+        "Scored by": reporting.method.upper() * (reporting.method != "eap"),
         "Linking error": linking_error_text(bank),
     }
     return facts | {name: text for name, text in optional.items() if text}

@@ -26,13 +26,14 @@ from psychotext.irt.bank.importing.table import record_from_table
 from psychotext.irt.bank.merging import merged, predicted_items
 from psychotext.irt.bank.record import BankRecord
 from psychotext.irt.bank.reporting import Scale
+from psychotext.irt.bank.score_tables import table_by
 from psychotext.irt.models import MODELS
 from psychotext.irt.models.priors import Prior
-from psychotext.irt.scoring.raw_scores import score_table
 from psychotext.irt.scoring.scores import Method
 from psychotext.irt.scoring.simulation import simulated_scores
 
 Bank = TypeVar("Bank", bound="ItemBank")
+_NOTABLE_SHIFT = 0.02  # standard deviations of ability
 
 
 class ItemBank(Summarised):
@@ -172,7 +173,7 @@ class ItemBank(Summarised):
         """Add a reporting scale, which `score` and `score_table` then use.
 
         The scale stays tied to theta, so that later cohorts, linked or anchored to this bank, get scores
-        that can be compared. Any cuts stay at the same abilities.
+        that can be compared. Any cuts stay at the same abilities, as nearly as the new rounding allows.
 
         Parameters
         ----------
@@ -210,9 +211,17 @@ class ItemBank(Summarised):
                 DataWarning,
                 stacklevel=2,
             )
-        return self._with_record(
-            replace(record, reporting=record.reporting.with_scale(scale, record.population))
-        )
+        reporting = record.reporting.with_scale(scale, record.population)
+        if (
+            shift := np.abs(reporting.thresholds - record.reporting.thresholds).max(initial=0)
+        ) > _NOTABLE_SHIFT * record.population.sd:
+            warnings.warn(
+                f"The scale's rounding moves a cut by {shift:.2g} in theta, which changes who reaches it. "
+                "Use a finer step, or set the cuts again.",
+                DataWarning,
+                stacklevel=2,
+            )
+        return self._with_record(replace(record, reporting=reporting))
 
     def with_cuts(self, cuts: Mapping[str, float] | pd.Series) -> Self:
         """Set the cuts, such as a pass mark, from which `score` and `score_table` give each score a level.
@@ -384,17 +393,14 @@ class ItemBank(Summarised):
             By raw score: ``theta`` and ``se`` (the posterior mean and sd given that score), ``theta_tcc``
             (the ability whose expected score it is, or NaN), and the ``proportion`` and ``percentile``
             expected under the bank's ability distribution. With a reporting scale or cuts, also the
-            ``scale_score``, ``scale_se`` and ``level`` of ``theta``.
+            ``scale_score``, ``scale_se`` and ``level`` of ``theta``. A Rasch or 1PL bank that was saved with
+            another scoring method gives that method's estimates.
 
         References
         ----------
         Lord and Wingersky (1984), Applied Psychological Measurement, 8, 453-461.
         """
-        table = score_table(self._record.form)
-        table.index += self._record.credits.sum()
-        return table.assign(
-            **self._record.reporting.columns(table["theta"].to_numpy(), table["se"].to_numpy())
-        )
+        return table_by(self._record, self._record.reporting.method)
 
     def information(self, theta: ArrayLike) -> pd.DataFrame:
         """Give each item's Fisher information about ability.

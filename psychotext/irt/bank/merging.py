@@ -46,7 +46,7 @@ def merged(bank: BankRecord, other: BankRecord | pd.DataFrame) -> BankRecord:
         population=_with_groups_of(lender.population, other.population),
         ability_is=lender.ability_is,
         rule=replace(shared_rule(bank, other, "The first one's rule is kept."), categories=categories),
-        reporting=bank.reporting or other.reporting,
+        reporting=bank.reporting.completed_by(other.reporting),
         knows_lowest_score=bank.knows_lowest_score and other.knows_lowest_score,
     )
 

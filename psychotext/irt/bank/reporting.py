@@ -120,14 +120,20 @@ class Reporting:
             columns = {"scale_score": np.where(np.isinf(scores), np.nan, scores), "scale_se": errors}
         return columns | ({"level": self.level_of(theta)} if self.cuts else {})
 
-    def with_scale(self, scale: Scale, population: Population) -> "Reporting":
+    def with_scale(self, scale: Scale, population: Population | None) -> "Reporting":
         """The cuts stay at the same abilities, and are restated on the new scale."""
-        old = self.scale or _THETA
-        cuts = {
-            name: round(scale.slope * (cut - old.intercept) / old.slope + scale.intercept, 10)
-            for name, cut in self.cuts.items()
-        }
-        return replace(self, scale=scale).with_cuts(cuts, population)
+        cuts = (scale.slope * self.thresholds + scale.intercept).round(8)
+        if scale.step:
+            cuts = np.ceil((cuts / scale.step).round(8)) * scale.step
+        return replace(self, scale=scale).with_cuts(dict(zip(self.cuts, cuts, strict=True)), population)
+
+    def completed_by(self, other: "Reporting") -> "Reporting":
+        """This one, with the other's cuts if it has none, and with all of the other if it is empty."""
+        if self.cuts:
+            return self
+        return (
+            other if self.scale is None else replace(other.with_scale(self.scale, None), method=self.method)
+        )
 
     def with_cuts(self, cuts: Mapping[str, float] | pd.Series, population: Population | None) -> "Reporting":
         """With a population, a cut is also refused if nearly everyone would fall on one side of it."""

@@ -12,7 +12,6 @@ from psychotext.data.table import ResponseTable
 from psychotext.findings import Finding, counted, thresholds
 from psychotext.irt.calibration.estimation import Estimates
 from psychotext.irt.calibration.specification import Specification
-from psychotext.irt.models.base import ItemModel
 from psychotext.irt.models.dichotomous.logistic import FLOOR
 
 _MOST_ITEMS_POOLED = 1000
@@ -38,10 +37,6 @@ def advised_model(table: ResponseTable) -> str:
 def without_guessing(name: str) -> str:
     """The model to use in place of this one where the data show no guessing."""
     return "+".join("2pl" if part in ("3pl", "4pl") else part for part in name.split("+"))
-
-
-def has_guessing(model: ItemModel, values: np.ndarray) -> bool:
-    return "c" in model.reported and bool((model.report(values)[:, model.reported.index("c")] > 0).any())
 
 
 def _estimates_guessing(spec: Specification, estimates: Estimates) -> np.ndarray:

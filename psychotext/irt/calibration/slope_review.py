@@ -9,9 +9,9 @@ from psychotext.ctt.items import point_biserials, ratio
 from psychotext.ctt.kinds import advice_for, kind_of
 from psychotext.findings import Finding, counted, said_once, thresholds
 from psychotext.irt.calibration.estimation import Estimates
-from psychotext.irt.calibration.model_choice import has_guessing
 from psychotext.irt.calibration.specification import Specification
 from psychotext.irt.em.objective import by_chunks
+from psychotext.irt.models.base import has_guessing
 
 _NOTABLE_DIFFERENCE = 0.1
 

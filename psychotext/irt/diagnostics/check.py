@@ -24,12 +24,12 @@ from psychotext.findings import (
     review_text,
     thresholds,
 )
-from psychotext.irt.calibration.model_choice import has_guessing
 from psychotext.irt.calibration.results import IRTFit, fit_record, own_scores
 from psychotext.irt.diagnostics import dimensions, m2, residuals, review, s_x2, structured
 from psychotext.irt.diagnostics.fitted import SMALLEST_BOOKLET, Fitted
 from psychotext.irt.diagnostics.multiplicity import adjusted
 from psychotext.irt.dimensions.results import MultidimensionalFit
+from psychotext.irt.models.base import has_guessing
 from psychotext.irt.scoring.raw_scores import ability_unit
 
 _MOST_ITEMS_FOR_WLE, _MOST_ANSWERS_FOR_WLE = 2000, 2_000_000

@@ -150,7 +150,7 @@ def link(
     linked = replace(
         linked,
         rule=_linked_rule(own, target),
-        reporting=target.reporting or linked.reporting,
+        reporting=target.reporting.completed_by(linked.reporting),
         linking_error=items.error(method, used),
     )
     return Link(

@@ -121,3 +121,7 @@ class ItemModel(ABC):
         """Fisher information about ability: items x nodes."""
         probabilities, first, _ = self.theta_derivatives(values, theta)
         return (probabilities * first**2).sum(axis=1)
+
+
+def has_guessing(model: ItemModel, values: np.ndarray) -> bool:
+    return "c" in model.reported and bool((model.report(values)[:, model.reported.index("c")] > 0).any())

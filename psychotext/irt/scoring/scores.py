@@ -47,8 +47,9 @@ def score_matrix(
     method: str,
     priors: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Theta and its standard error, 2 x persons; NaN where the estimate does not exist.
+    """Theta and its standard error, 2 x persons.
 
+    Where the estimate does not exist, its error is NaN, and theta is infinite on the side that is likelier.
     ``priors`` is each person's own mean and sd, 2 x persons, in place of those of ``population``.
     """
     longest = int(mx.row_counts(scores).max())
@@ -153,7 +154,8 @@ def _modes(
         precision = -derivative / (scale * np.cosh(root) * spacing)
         exists &= precision > 0
         estimates = [population.mean + scale * np.sinh(root), np.where(exists, precision, 1) ** -0.5]
-        return np.where(exists, estimates, np.nan)
+        limits = [np.copysign(np.inf, height[-1] - height[0]), np.full(len(node), np.nan)]
+        return np.where(exists, estimates, limits)
 
     return score
 

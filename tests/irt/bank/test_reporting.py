@@ -40,6 +40,25 @@ def test_cuts_on_theta_stay_at_their_abilities_under_a_new_scale():
     assert BANK.with_cuts({"pass": 1.5}).with_scale(500, 100).cuts == {"pass": 550}
 
 
+def test_a_cut_keeps_its_ability_through_rounding_or_says_so():
+    coarse = BANK.with_scale(5, 2, step=1).with_cuts({"pass": 5})
+    assert coarse.with_scale(500, 100).cuts == {"pass": 475}  # 4.5 was reported as 5
+    with pytest.warns(DataWarning, match="moves a cut by 0.4"):
+        BANK.with_cuts({"pass": -0.4}).with_scale(5, 2, step=1)
+
+
+def test_a_bank_with_a_scale_and_no_cuts_takes_the_others():
+    other = BANK.with_scale(50, 10, step=0).with_cuts({"pass": 45})
+    assert SCALED.merge(other).cuts == pt.link(other, SCALED).bank.cuts == {"pass": 450}
+
+
+def test_an_infinite_estimate_lies_where_the_likelihood_is_highest():
+    table = pd.DataFrame({"a": 1.7, "b": np.linspace(-2, 2, 20), "c": 0.5})
+    bank = pt.ItemBank.from_frame(table, D=1, mean=0, sd=1).with_scale(500, 100, low=200, high=800)
+    scores = bank.score(pd.DataFrame([[0, 1] * 10, [1] * 20]), method="ml")
+    assert scores["scale_score"].tolist() == [200, 800] and scores["theta"].isna().all()
+
+
 def test_someone_without_a_score_has_no_level():
     sat = pd.DataFrame([[np.nan] * 10, [1] * 10], columns=TRUTH.index)
     bank = SCALED.with_cuts({"pass": 450})
