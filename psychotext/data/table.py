@@ -173,11 +173,14 @@ class ResponseTable:
         """The score that earns each item's stated points, and 0 where none is known."""
         scores = np.zeros(len(self.items))
         for position, item in enumerate(self.items.astype(str) if self.worths else ()):
-            written = self.rule.categories.get(item, {"1": 1})
-            points, steps = as_numbers(pd.Series(list(written))), np.array(list(written.values()))
-            # Words and reversed ratings are not points.
-            if item in self.worths and points[steps.argmax()] == points.max() > 0:
-                scores[position] = self.worths[item].as_written * steps.max() / points.max()
+            if item not in self.worths:
+                continue
+            scores[position] = self.worths[item].as_written
+            if written := self.rule.categories.get(item):
+                points, steps = as_numbers(pd.Series(list(written))), np.array(list(written.values()))
+                # Words and reversed ratings are not points.
+                are_points = points[steps.argmax()] == points.max() > 0
+                scores[position] = scores[position] * steps.max() / points.max() if are_points else 0
         return scores
 
     @property

@@ -10,6 +10,7 @@ from psychotext.ctt.analysis import ItemAnalysis, item_analysis
 from psychotext.ctt.kinds import kind_of, subscales
 from psychotext.data.responses import as_table
 from psychotext.data.table import ResponseTable, whole_if_possible
+from psychotext.data.worths import counts_in_steps
 from psychotext.decisions.classification import Classification, classification
 from psychotext.findings import Finding, facts_of, merged_review, review_table
 from psychotext.findings.advice import Kind
@@ -83,6 +84,11 @@ class Analyses:
     @cached_property
     def kind(self) -> Kind:
         return kind_of(self.table)
+
+    @cached_property
+    def is_in_steps(self) -> bool:
+        """Whether this is an exam whose raw scores differ from its points."""
+        return self.kind == "exam" and counts_in_steps(self.table)
 
     @property
     def contexts(self) -> list[str]:

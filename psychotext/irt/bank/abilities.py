@@ -87,8 +87,8 @@ def ability_table(
     # Someone who answered nothing has the prior's mean, which must not be reported as a score or a pass.
     reported = bank.reporting.columns(np.where(absent, np.nan, theta), se)
     # An infinite estimate has a level and the scale's bound, but is no theta to report.
-    columns = estimates | reported | counts
     theta[np.isinf(theta)] = np.nan
+    columns = estimates | reported | counts
     if groups is not None:
         columns["prior_group"] = groups
     if subscales:

@@ -212,9 +212,8 @@ class ItemBank(Summarised):
                 stacklevel=2,
             )
         reporting = record.reporting.with_scale(scale, record.population)
-        if (
-            shift := np.abs(reporting.thresholds - record.reporting.thresholds).max(initial=0)
-        ) > _NOTABLE_SHIFT * record.population.sd:
+        shift = np.abs(reporting.thresholds - record.reporting.thresholds).max(initial=0)
+        if shift > _NOTABLE_SHIFT * record.population.sd:
             warnings.warn(
                 f"The scale's rounding moves a cut by {shift:.2g} in theta, which changes who reaches it. "
                 "Use a finer step, or set the cuts again.",

@@ -22,6 +22,7 @@ from psychotext.irt.calibration.plausible import plausible_table
 from psychotext.irt.calibration.review import fit_findings
 from psychotext.irt.calibration.specification import Specification
 from psychotext.irt.latent.population import SHAPE_POINTS
+from psychotext.irt.scoring.scores import Method
 
 _BAND_WIDTH = 0.5
 
@@ -361,6 +362,6 @@ def computed_once(fit: IRTFit, key: Hashable, compute: Callable[[], T]) -> T:
     return cache[key]
 
 
-def own_scores(fit: IRTFit, method: Literal["eap", "map", "ml", "wle"]) -> pd.DataFrame:
+def own_scores(fit: IRTFit, method: Method) -> pd.DataFrame:
     """The scores of the persons who were fitted."""
     return computed_once(fit, ("scores", method), lambda: fit.score(fit.responses, method=method))

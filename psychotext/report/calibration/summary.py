@@ -10,7 +10,6 @@ from psychotext.ctt.kinds import advice_for, rating_ranges, scale_names
 from psychotext.data import matrix as mx
 from psychotext.data.coding.spelling import number
 from psychotext.data.table import ResponseTable
-from psychotext.data.worths import counts_in_steps
 from psychotext.findings import TITLES, counted, quoted
 from psychotext.irt.calibration.results import fit_record
 from psychotext.irt.latent.covariates import INTERCEPT
@@ -141,7 +140,7 @@ def _marking(analyses: Analyses) -> Iterator[str]:
             yield "The file does not say what each is worth, so it is out of the most that anyone earned."
     else:
         yield f"Answers are right or wrong{', by the key' * (table.key is not None)}."
-    if analyses.kind == "exam" and counts_in_steps(table):
+    if analyses.is_in_steps:
         yield "A raw score counts one for each step of credit, and so differs from the points."
     for fact, start in (("reversed", "Scored in reverse"), ("credited", "Everyone gets the points for")):
         if table.item_table is not None and np.any(table.item_table.get(fact, False)):
@@ -198,7 +197,7 @@ def _results(analyses: Analyses) -> Iterator[str]:
                 f'Item means run from {low["mean"]:.2f} ("{low.name}") to {high["mean"]:.2f} ("{high.name}").'
             )
         return
-    if has_marks(analyses, is_asked=False) and (table.n_categories > 2 or counts_in_steps(table)):
+    if has_marks(analyses, is_asked=False) and (table.n_categories > 2 or analyses.is_in_steps):
         percent = _mean(pd.Series(point_totals(table)["percent"]), table.weights)
         yield f"On average, a person earns {percent:.0f}% of the points."
     elif table.n_categories == 2:
@@ -278,7 +277,7 @@ def _reliability(analyses: Analyses) -> Iterator[str]:
     errors, unit = (scores["scale_se"], "points") if "scale_se" in scores else (scores["se"], "in theta")
     if np.isfinite(alpha) and not analyses.record.reporting:
         error = analyses.classical.forms["sem"].iloc[0]
-        steps = "steps" if analyses.kind == "exam" and counts_in_steps(analyses.table) else "points"
+        steps = "steps" if analyses.is_in_steps else "points"
         yield f"About two in three raw scores lie within {error:.1f} {steps} of the person's true one."
     elif np.isfinite(error := errors[scores["n"] > 0].median()) and round(fit.marginal_reliability, 2):
         yield (

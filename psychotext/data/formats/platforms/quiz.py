@@ -92,7 +92,7 @@ class _Marking:
 
     def __init__(self) -> None:
         self.worths: dict[str, float] = {}
-        self.guessed: list[str] = []
+        self.has_guessed_worth = False
         self.unmarked: list[str] = []
         self.clipped: list[str] = []
         self.rounded: list[str] = []
@@ -112,7 +112,7 @@ class _Marking:
             is_skipped = is_skipped | ((question.answers[rows] == "") & (written != "") & ~(points > 0))
         cells[is_skipped] = SKIPPED
         self.worths[title] = worth
-        self.guessed += [title] * (question.worth is None)
+        self.has_guessed_worth |= question.worth is None
         self.unmarked += [title] * bool(((written != "") & (cells == "")).any())
         self.clipped += [title] * bool(((points < 0) | (points > worth + 0.011)).any())
         self.rounded += [title] * (not is_exact)
@@ -131,7 +131,7 @@ class _Marking:
                 "theta, where a question scores 0 or 1, or one for each step of partial credit. They do "
                 "count in a pupil's points and per cent."
             )
-        if self.guessed and set(self.worths.values()) != {1}:
+        if self.has_guessed_worth and set(self.worths.values()) != {1}:
             notes.append(
                 "The file does not say what each question is worth, so it is out of the most that anyone "
                 "earned. Per cents are too high if there is one on which nobody had full marks."
